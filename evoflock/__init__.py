@@ -1,0 +1,50 @@
+"""Fast, repeatable hyperparameter and evolutionary search.
+
+Public names are imported on first use, which keeps `evoflock --help` quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evoflock.api.result import Run as Run
+    from evoflock.api.result import load as load
+    from evoflock.api.run import maximize as maximize
+    from evoflock.api.run import minimize as minimize
+    from evoflock.api.run import resume as resume
+    from evoflock.api.run import run as run
+    from evoflock.search.errors import InputError as InputError
+    from evoflock.search.errors import RunError as RunError
+    from evoflock.search.space import Choice as Choice
+    from evoflock.search.space import Float as Float
+    from evoflock.search.space import Int as Int
+    from evoflock.search.space import Vector as Vector
+    from evoflock.strategies.ga import GA as GA
+
+_HOMES = {
+    "Choice": "search.space",
+    "Float": "search.space",
+    "GA": "strategies.ga",
+    "InputError": "search.errors",
+    "Int": "search.space",
+    "Run": "api.result",
+    "RunError": "search.errors",
+    "Vector": "search.space",
+    "load": "api.result",
+    "maximize": "api.run",
+    "minimize": "api.run",
+    "resume": "api.run",
+    "run": "api.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("evoflock")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evoflock' has no attribute {name!r}")
+    return getattr(import_module(f"evoflock.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,1 @@
+"""Executors and job submission. No other package imports Ray, and this one only where it is used."""

@@ -1,0 +1,1 @@
+"""The vocabulary of a search, its three protocols, the loop and the run folder."""

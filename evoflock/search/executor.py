@@ -1,0 +1,85 @@
+"""The third protocol: an executor runs pure tasks on workers."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from evoflock.search.errors import RunError
+from evoflock.search.objective import Objective
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The call `function(objective, *args)`. It is pure, so a lost task is simply run again."""
+
+    objective: Objective
+    """Workers keep it, with its data, from one task to the next."""
+    function: Callable[..., Any]
+    args: tuple[Any, ...] = ()
+    timeout_s: float | None = None
+    start_by: float | None = None
+    """On the driver's `time.monotonic` clock. A task that is still queued then has expired."""
+    followers: float = 0
+    """About how many tasks of this size the job has still to run."""
+
+    def __call__(self) -> Any:
+        return self.function(self.objective, *self.args)
+
+
+class Fault(NamedTuple):
+    """Why a task has no value. A lost worker is no fault: the executor runs that task again."""
+
+    kind: Literal["error", "crash", "timeout", "memory", "expired"]
+    message: str
+    traceback: str = ""
+
+
+@dataclass(frozen=True)
+class Done:
+    task: Task
+    value: Any = None
+    fault: Fault | None = None
+    worker: str = ""
+    seconds: float = 0.0
+
+    def result(self) -> Any:
+        """The value of a task that the run cannot do without."""
+        if self.fault:
+            raise RunError(f"{self.fault.message}\n{self.fault.traceback}".strip())
+        return self.value
+
+
+class Executor(Protocol):
+    @property
+    def workers(self) -> int:
+        """How many tasks can run at once, at present."""
+
+    @property
+    def room(self) -> int:
+        """How many more tasks it wants now."""
+
+    def submit(self, task: Task) -> None: ...
+
+    def wait(self) -> list[Done]:
+        """Block until a task has ended or there is more room."""
+
+    def release(self, objective: Objective) -> None:
+        """No more tasks of this objective will come."""
+
+    def close(self) -> None:
+        """Stop every process that this executor started."""
+
+
+Job: TypeAlias = Generator[Sequence[Task], Done, T]
+"""Work on the driver. It yields the tasks that can start now, and is resumed with one that has ended."""
+
+
+def gather(tasks: Sequence[Task]) -> Job[list[Any]]:
+    """Run tasks side by side, and give their values in order."""
+    values: dict[Task, Any] = {}
+    while len(values) < len(tasks):
+        done = yield () if values else tasks
+        values[done.task] = done.result()
+    return [values[task] for task in tasks]

@@ -1,0 +1,118 @@
+"""The run folder: its lock, its format version, and files that are replaced whole."""
+
+import json
+import os
+import shutil
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from evoflock.search.errors import InputError
+from evoflock.search.journal import Journal
+
+FORMAT = 1
+SPEC, RESULT, TRIALS, REPORT, MODEL = "spec.toml", "result.json", "trials.csv", "report.html", "model"
+JOURNAL, CHECKPOINT = "journal.jsonl", "checkpoint.json"
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file so that a reader, or a crash, sees either the old one or the new one."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.journal = Journal(self.path / JOURNAL)
+
+    def check_free(self) -> None:
+        """Refuse a folder in which a new run would overwrite something."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give --out a new folder.")
+        if self.journal.path.exists():
+            raise InputError(
+                f"{self.path} already holds a run. Go on with `evoflock resume`, or choose another --out."
+            )
+        for name in (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT):
+            if (self.path / name).exists():
+                raise InputError(f"A run would overwrite {self.path / name}. Choose another --out.")
+
+    def header(self) -> dict[str, Any]:
+        """The journal's first record, after checking that this release can open the run."""
+        header = next(self.journal.read("run"), None) if self.path.is_dir() else None
+        if header is None:
+            raise InputError(f"{self.path} holds no run.")
+        if header["format"] > FORMAT:
+            raise InputError(
+                f"{self.path} has format {header['format']}, from a newer evoflock. Upgrade to open it."
+            )
+        return header
+
+    def start(self, spec: bytes, **header: Any) -> None:
+        """Make this a run. The caller holds the lock."""
+        self.check_free()
+        self.write(SPEC, spec)
+        self.journal.append("run", format=FORMAT, **header)
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path / ".lock", timeout=0.5)
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Be the only writer. The system frees the lock when its owner dies."""
+        lock = self._lock()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{self.path} is in use by {self.owner() or 'another process'}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
+        try:
+            (self.path / ".owner").write_text(f"process {os.getpid()} on {socket.gethostname()}")
+            yield
+        finally:
+            self.journal.close()
+            (self.path / ".owner").unlink(missing_ok=True)
+            lock.release()
+
+    def owner(self) -> str | None:
+        """The process that is writing this run, if one is."""
+        try:
+            name = (self.path / ".owner").read_text()
+            with self._lock().acquire(timeout=0):
+                return None
+        except Timeout:
+            return name
+        except OSError:
+            return None
+
+    def write(self, name: str, content: bytes) -> None:
+        write_whole(self.path / name, content)
+
+    def write_json(self, name: str, value: Any) -> None:
+        """Write strict JSON, in which what is not finite becomes null."""
+        strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
+        self.write(name, json.dumps(strict, indent=2, ensure_ascii=False).encode() + b"\n")
+
+    def write_model(self, files: Mapping[str, bytes]) -> None:
+        """Replace model/ as a whole, so that it never mixes the files of two models."""
+        new, old = self.path / ".model.new", self.path / ".model.old"
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        new.mkdir()
+        for name, content in files.items():
+            write_whole(new / name, content)
+        if (self.path / MODEL).exists():
+            (self.path / MODEL).rename(old)
+        new.rename(self.path / MODEL)
+        shutil.rmtree(old, ignore_errors=True)

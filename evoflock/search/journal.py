@@ -1,0 +1,87 @@
+"""The append-only record of a run: one JSON object a line, with arrays in base64."""
+
+import json
+import os
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from evoflock.search.errors import InputError
+
+Record: TypeAlias = dict[str, Any]
+
+SYNC_EVERY_S = 1.0
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return {"$array": b64encode(value.tobytes()).decode(), "dtype": value.dtype.str, "shape": value.shape}
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"A run folder holds only arrays and JSON values, but was given {value!r}.")
+
+
+def _unpack(table: dict[str, Any]) -> Any:
+    if "$array" not in table:
+        return table
+    return np.frombuffer(b64decode(table["$array"]), table["dtype"]).reshape(table["shape"]).copy()
+
+
+_encoder = json.JSONEncoder(default=_pack, separators=(",", ":"))
+_decoder = json.JSONDecoder(object_hook=_unpack)
+
+
+def dumps(value: Any) -> bytes:
+    return _encoder.encode(value).encode() + b"\n"
+
+
+def loads(line: bytes) -> Any:
+    return _decoder.decode(line.decode())
+
+
+class Journal:
+    """Anyone may read it. Only the holder of the run folder's lock appends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file: Any = None
+        self._synced = 0.0
+
+    def read(self, *kinds: str) -> Iterator[Record]:
+        """The records of the given kinds, or all. A last line that was cut short is passed over."""
+        if not self.path.exists():
+            return
+        starts = tuple(dumps({"kind": kind})[:-2] for kind in kinds) or b""
+        with self.path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                if line.endswith(b"\n") and line.startswith(starts):
+                    try:
+                        yield loads(line)
+                    except ValueError:
+                        raise InputError(f"Line {number} of {self.path} is damaged.") from None
+
+    def append(self, kind: str, **fields: Any) -> None:
+        if self._file is None:
+            self._file = self.path.open("a+b")
+            self._file.seek(0)
+            self._file.truncate(sum(len(line) for line in self._file if line.endswith(b"\n")))
+        self._file.write(dumps({"kind": kind, **fields}))
+        # Flushing survives a killed process. Syncing survives a lost machine, and is too slow to do each time.
+        self._file.flush()
+        if time.monotonic() - self._synced > SYNC_EVERY_S:
+            self.sync()
+
+    def sync(self) -> None:
+        if self._file is not None:
+            os.fsync(self._file.fileno())
+            self._synced = time.monotonic()
+
+    def close(self) -> None:
+        if self._file is not None:
+            self.sync()
+            self._file.close()
+            self._file = None

@@ -1,0 +1,289 @@
+"""What a search may choose: named parameters, or one real vector.
+
+Both kinds of space have genes: a box of real numbers that vector strategies work in. A vector's genes
+are its values. Named parameters have one gene each, in the unit interval.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evoflock.search.errors import InputError, suggest
+
+Array: TypeAlias = NDArray[Any]
+Params: TypeAlias = dict[str, Any]
+Values: TypeAlias = Any
+"""Several points of a space: a list of `Params`, or an array with one vector a row."""
+Condition: TypeAlias = Mapping[str, Any]
+"""Earlier parameters, each with the value or list of values for which a parameter is in use."""
+
+MAX_VECTOR_SIZE = 1_000_000
+
+
+@dataclass(frozen=True)
+class _Range:
+    low: float
+    high: float
+    _: KW_ONLY
+    log: bool = False
+    when: Condition | None = None
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(end, Real) and math.isfinite(end) for end in (self.low, self.high)):
+            raise InputError(f"A range needs two finite numbers, but has {self.low!r} and {self.high!r}.")
+        if self.low > self.high:
+            raise InputError(f"The range is empty: low ({self.low}) is above high ({self.high}).")
+        if self.log and self.low <= 0:
+            raise InputError(f"A log range must start above 0, but low is {self.low}.")
+
+    def _ends(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def _scale(self, genes: Array) -> Array:
+        low, high = self._ends()
+        return low * (high / low) ** genes if self.log else low + (high - low) * genes
+
+    def encode(self, value: float) -> float:
+        low, high = self._ends()
+        if low == high:
+            return 0.5
+        return math.log(value / low) / math.log(high / low) if self.log else (value - low) / (high - low)
+
+    def to_spec(self) -> Any:
+        extra = {"log": self.log, "when": self.when}
+        return {"low": self.low, "high": self.high} | {key: value for key, value in extra.items() if value}
+
+
+@dataclass(frozen=True)
+class Float(_Range):
+    """A real number from `low` to `high`."""
+
+    def decode(self, genes: Array) -> list[Any]:
+        return list(np.clip(self._scale(genes), self.low, self.high).tolist())
+
+    def to_spec(self) -> Any:
+        return super().to_spec() | {"low": float(self.low), "high": float(self.high)}
+
+
+@dataclass(frozen=True)
+class Int(_Range):
+    """A whole number from `low` to `high`, both included."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low % 1 or self.high % 1:
+            raise InputError(f"An Int needs whole numbers, but has {self.low} and {self.high}.")
+
+    @property
+    def options(self) -> range:
+        return range(int(self.low), int(self.high) + 1)
+
+    def _ends(self) -> tuple[float, float]:
+        return self.low - 0.5, self.high + 0.5
+
+    def decode(self, genes: Array) -> list[Any]:
+        return list(np.clip(np.rint(self._scale(genes)), self.low, self.high).astype(np.int64).tolist())
+
+    def to_spec(self) -> Any:
+        return super().to_spec() | {"low": int(self.low), "high": int(self.high)}
+
+
+def _plain(option: Any) -> Any:
+    """The form in which an option comes back from the journal."""
+    if isinstance(option, np.generic):
+        return option.item()
+    if isinstance(option, list | tuple):
+        return [_plain(part) for part in option]
+    if option is None or isinstance(option, str | int | float):
+        return option
+    raise InputError(f"A choice holds text, numbers, booleans, None or lists of them, but has {option!r}.")
+
+
+# TOML has no null, so a spec writes None as this table.
+_NONE = {"none": True}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of `options`. With a single option, the parameter is fixed."""
+
+    options: Sequence[Any]
+    _: KW_ONLY
+    when: Condition | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.options, str) or not len(self.options):
+            raise InputError(f"A choice needs a list of at least one option, but has {self.options!r}.")
+        options = [None if option == _NONE else _plain(option) for option in list(self.options)]
+        object.__setattr__(self, "options", list({repr(option): option for option in options}.values()))
+
+    def index(self, value: Any) -> int:
+        # By repr where it matters, since 1, 1.0 and True are equal.
+        names = [repr(option) for option in self.options]
+        return names.index(repr(value)) if repr(value) in names else list(self.options).index(value)
+
+    def decode(self, genes: Array) -> list[Any]:
+        count = len(self.options)
+        return [self.options[i] for i in np.clip((genes * count).astype(np.int64), 0, count - 1)]
+
+    def encode(self, value: Any) -> float:
+        return (self.index(value) + 0.5) / len(self.options)
+
+    def to_spec(self) -> Any:
+        options = [_NONE if option is None else option for option in self.options]
+        if self.when:
+            return {"options": options, "when": self.when}
+        return options[0] if len(options) == 1 and not isinstance(options[0], list | dict) else options
+
+
+Parameter: TypeAlias = Float | Int | Choice
+
+
+def parse_parameter(name: str, given: Any) -> Parameter:
+    """A parameter from its form in a spec: a range table, a list of options or a plain value."""
+    try:
+        if isinstance(given, Float | Int | Choice):
+            return given
+        if not isinstance(given, Mapping):
+            return Choice(given if isinstance(given, list) else [given])
+        keys = ("options", "when") if "options" in given else ("low", "high", "log", "when")
+        for key in given:
+            if key not in keys:
+                raise InputError(f'There is no key "{key}". {suggest(key, keys)}')
+        if "options" in given:
+            return Choice(**given)
+        if "low" not in given or "high" not in given:
+            raise InputError("A range needs both low and high.")
+        whole = isinstance(given["low"], Integral) and isinstance(given["high"], Integral)
+        return Int(**given) if whole else Float(**given)
+    except InputError as error:
+        raise InputError(f"space.{name}: {error}") from None
+
+
+def _listed(allowed: Any) -> Sequence[Any]:
+    return allowed if isinstance(allowed, list | tuple | range) else [allowed]
+
+
+def _is_fixed(parameter: Parameter) -> bool:
+    return len(parameter.options) == 1 if isinstance(parameter, Choice) else parameter.low == parameter.high
+
+
+class Named:
+    """Named parameters. A point leaves out those whose condition does not hold."""
+
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        if not parameters:
+            raise InputError("The space is empty: give it at least one parameter.")
+        self.parameters: dict[str, Parameter] = {}
+        for name, given in parameters.items():
+            parameter = parse_parameter(name, given)
+            self._check_condition(name, parameter.when or {})
+            self.parameters[name] = parameter
+        self.free = {name: p for name, p in self.parameters.items() if not _is_fixed(p)}
+        self.size = max(1, len(self.free))
+        self.low, self.high = np.zeros(self.size), np.ones(self.size)
+
+    def _check_condition(self, name: str, when: Condition) -> None:
+        if not isinstance(when, Mapping):
+            raise InputError(f'space.{name}: "when" is a table such as {{ kind = "a" }}, but is {when!r}.')
+        for parent, allowed in when.items():
+            earlier = self.parameters.get(parent)
+            if earlier is None or isinstance(earlier, Float):
+                raise InputError(
+                    f'space.{name} depends on "{parent}", which is no earlier choice or integer.'
+                )
+            if not any(value in earlier.options for value in _listed(allowed)):
+                raise InputError(f'space.{name} needs "{parent}" to be {allowed!r}, which it never is.')
+
+    def _in_use(self, name: str, point: Params) -> bool:
+        when = self.parameters[name].when
+        return not when or all(key in point and point[key] in _listed(when[key]) for key in when)
+
+    def complete(self, drawn: Mapping[str, Any]) -> Params:
+        """The point for a draw of every free parameter: fixed ones added, unused ones left out."""
+        point: Params = {}
+        for name, parameter in self.parameters.items():
+            if self._in_use(name, point):
+                point[name] = drawn[name] if name in self.free else parameter.decode(np.zeros(1))[0]
+        return point
+
+    def decode(self, genes: Array) -> Values:
+        columns = {name: p.decode(genes[:, i]) for i, (name, p) in enumerate(self.free.items())}
+        return [self.complete({name: columns[name][row] for name in columns}) for row in range(len(genes))]
+
+    def encode(self, values: Values, like: Array) -> Array:
+        """The genes of `values`. Those of `like` are kept where they are unused or mean the same."""
+        genes = like.copy()
+        for i, (name, parameter) in enumerate(self.free.items()):
+            for row, (point, meant) in enumerate(zip(values, parameter.decode(like[:, i]), strict=True)):
+                if point.get(name, meant) != meant:
+                    genes[row, i] = parameter.encode(point[name])
+        return genes
+
+    def points(self, steps: int) -> Iterator[Params]:
+        """Every point in order, with `steps` evenly spread values for each range that has more."""
+        levels = {name: self._levels(parameter, steps) for name, parameter in self.parameters.items()}
+        names = list(levels)
+
+        def extend(point: Params, at: int) -> Iterator[Params]:
+            if at == len(names):
+                yield point
+            elif self._in_use(names[at], point):
+                for value in levels[names[at]]:
+                    yield from extend(point | {names[at]: value}, at + 1)
+            else:
+                yield from extend(point, at + 1)
+
+        return extend({}, 0)
+
+    @staticmethod
+    def _levels(parameter: Parameter, steps: int) -> Sequence[Any]:
+        if isinstance(parameter, Choice) or (isinstance(parameter, Int) and len(parameter.options) <= steps):
+            return parameter.options
+        return list(dict.fromkeys(parameter.decode(np.linspace(0, 1, steps))))
+
+    def to_spec(self) -> dict[str, Any]:
+        return {name: parameter.to_spec() for name, parameter in self.parameters.items()}
+
+
+class Vector:
+    """`size` real numbers between `low` and `high`: numbers, or one bound for each."""
+
+    def __init__(self, size: int, low: ArrayLike, high: ArrayLike) -> None:
+        if not isinstance(size, Integral) or not 1 <= size <= MAX_VECTOR_SIZE:
+            raise InputError(f"A vector has 1 to {MAX_VECTOR_SIZE:,} numbers, but its size is {size!r}.")
+        self.size = int(size)
+        try:
+            self.low, self.high = (np.full(size, end, dtype=np.float64) for end in (low, high))
+        except (TypeError, ValueError):
+            raise InputError(f"A vector's bounds are numbers, or lists of {size} numbers.") from None
+        if not (np.isfinite(self.high - self.low) & (self.low < self.high)).all():
+            raise InputError("The vector's range is empty: each low must be finite and below its high.")
+
+    def decode(self, genes: Array) -> Values:
+        return genes
+
+    def encode(self, values: Values, like: Array) -> Array:
+        return np.asarray(values)
+
+    def to_spec(self) -> dict[str, Any]:
+        low, high = (end[0].item() if np.ptp(end) == 0 else end.tolist() for end in (self.low, self.high))
+        return {"size": self.size, "low": low, "high": high}
+
+
+Space: TypeAlias = Named | Vector
+
+
+def take(values: Values, rows: Sequence[int] | Array) -> Values:
+    """Some of the points in `values`."""
+    return values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows]
+
+
+def join(parts: Sequence[Values]) -> Values:
+    """The points of several `Values`, in order."""
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else [p for part in parts for p in part]

@@ -1,0 +1,124 @@
+"""The second protocol: a strategy proposes candidates and learns from their losses."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from evoflock.search.seeds import stream
+from evoflock.search.settings import Settings
+from evoflock.search.space import Array, Space, Values
+
+
+class StrategySettings(Settings):
+    """The `[strategy]` keys that every strategy has."""
+
+    name: str
+    population: int = Field(32, ge=1, le=100_000)
+    pruning: bool = True
+    prune_after: int = Field(5, ge=1)
+    prune_factor: int = Field(2, ge=2)
+    horizon: int | None = Field(None, ge=1)
+
+
+class PopulationSettings(StrategySettings):
+    """The further keys of a strategy that can run as islands."""
+
+    islands: int = Field(1, ge=1, le=4096)
+    migrate_every: int = Field(25, ge=1)
+    migrants: int = Field(2, ge=0)
+    islands_per_task: int = Field(1, ge=1)
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a strategy may know of its run."""
+
+    space: Space
+    seed: int
+    objectives: int = 1
+    island: int = 0
+
+
+class Strategy(ABC):
+    """Rounds are asked in order from 0, and told in order. Strategies always minimise.
+
+    A strategy draws only from `self.random(round)`, so it has no random state to save.
+    """
+
+    Settings: ClassVar[type[StrategySettings]] = StrategySettings
+    several_objectives: ClassVar[bool] = False
+    descends: ClassVar[bool] = False
+    """Its candidates are starting points for a local descent."""
+    ahead = 0
+    """How many rounds may be asked before an earlier one is told."""
+    finished: str | None = None
+    """Set to the reason when there is nothing more to ask."""
+
+    def __init__(self, context: Context, settings: Any) -> None:
+        self.context, self.space, self.settings = context, context.space, settings
+
+    @classmethod
+    def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
+        """Defaults that depend on the space, or on the settings `given`."""
+        return {}
+
+    def random(self, *key: int | str) -> np.random.Generator:
+        return stream(self.context.seed, "strategy", self.context.island, *key)
+
+    def uniform(self, random: np.random.Generator, count: int) -> Array:
+        """Genes drawn evenly from the whole space."""
+        return self.space.low + (self.space.high - self.space.low) * random.random((count, self.space.size))
+
+    @abstractmethod
+    def ask(self, round: int) -> Values:
+        """The candidates of a round: perhaps none."""
+
+    @abstractmethod
+    def tell(self, round: int, values: Values, losses: Array) -> None:
+        """Learn from a round. `losses` has shape (candidates, objectives) and is NaN for a failure.
+
+        `values` are the points that were really scored, which evaluation may have moved.
+        """
+
+    def recall(self, round: int, values: Values) -> None:
+        """On resume: stand as after asking this round, whose candidates the journal holds."""
+        self.ask(round)
+
+    def generation(self) -> dict[str, float]:
+        """Columns for the log of the round last told, such as the rates used. NaN where unknown."""
+        return {}
+
+    def findings(self) -> dict[str, Any]:
+        """Entries for result.json, under "strategy"."""
+        return {}
+
+
+class Population(Strategy):
+    """A strategy whose state is small enough to travel, so that it can evolve inside a worker."""
+
+    Settings: ClassVar[type[StrategySettings]] = PopulationSettings
+    saved: ClassVar[tuple[str, ...]]
+    """The attributes that make up its state between rounds: arrays and JSON values only."""
+
+    @property
+    def largest_round(self) -> int:
+        """The most candidates that one round can hold."""
+        return int(self.settings.population)
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*self.saved, "finished")}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value.copy() if isinstance(value, np.ndarray) else value)
+
+    @abstractmethod
+    def emigrants(self, count: int) -> tuple[Array, Array]:
+        """The genes and losses of its best individuals."""
+
+    @abstractmethod
+    def immigrate(self, genes: Array, losses: Array) -> None:
+        """Take in another island's emigrants."""
