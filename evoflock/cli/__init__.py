@@ -1,0 +1,30 @@
+"""The command line: parsing and printing only. Commands import the API when they run, to keep --help quick."""
+
+import sys
+
+import typer
+
+from evoflock.cli import catalogue, predict, resume, run, show
+from evoflock.search.errors import InputError, RunError
+
+app = typer.Typer(
+    help="Fast, repeatable hyperparameter and evolutionary search.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(run.command)
+app.command("resume")(resume.command)
+app.command("show")(show.command)
+app.command("predict")(predict.command)
+app.command("list")(catalogue.command)
+
+
+def main() -> None:
+    """Exit codes: 0 done, 1 the run failed, 2 bad input, 130 interrupted."""
+    try:
+        app()
+    except (InputError, RunError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

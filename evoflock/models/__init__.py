@@ -1,0 +1,22 @@
+"""Neural networks as objectives: their data, the stack that trains them, and the honest finish."""
+
+from evoflock.search.registry import Entry, Registry
+
+MODELS = Registry(
+    "model",
+    {
+        "bn-mlp": Entry("evoflock.models.bn_mlp:BatchNormMLP", "perceptron with batch norm, for tables"),
+        "bp": Entry("evoflock.models.bp:BackPropagation", "one tanh layer, for evolving initial weights"),
+        "arctan": Entry("evoflock.models.arctan:ArctanNetwork", "arctan units, for the restart search"),
+    },
+)
+
+SEARCHES = Registry(
+    "search",
+    {
+        "architecture": Entry(
+            "evoflock.models.architecture:ArchitectureSearch", "hyperparameters, scored by cross-validation"
+        ),
+        "weights": Entry("evoflock.models.weights:WeightSearch", "initial weights of one network"),
+    },
+)

@@ -66,11 +66,7 @@ def _step(objective: Objective, strategy: Population, island: Island, leg: Leg, 
     # Islands number their trials in turn, so that no island waits to learn another's count.
     trials = (island.asked + np.arange(len(values))) * strategy.settings.islands + island.number
     batch = Batch(trials, values)
-    results = (
-        Results(**island.begun)
-        if island.begun
-        else Results(np.empty((0, len(objective.scores))), np.empty(0))
-    )
+    results = Results(**island.begun) if island.begun else Results(np.empty((0, len(objective.scores))), np.empty(0))
     start, stop = len(results), min(len(batch), len(results) + allowance)
     if stop > start:
         fresh = batch if stop - start == len(batch) else batch.take(np.arange(start, stop))

@@ -39,9 +39,7 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give --out a new folder.")
         if self.journal.path.exists():
-            raise InputError(
-                f"{self.path} already holds a run. Go on with `evoflock resume`, or choose another --out."
-            )
+            raise InputError(f"{self.path} already holds a run. Go on with `evoflock resume`, or choose another --out.")
         for name in (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT):
             if (self.path / name).exists():
                 raise InputError(f"A run would overwrite {self.path / name}. Choose another --out.")
@@ -52,9 +50,7 @@ class RunFolder:
         if header is None:
             raise InputError(f"{self.path} holds no run.")
         if header["format"] > FORMAT:
-            raise InputError(
-                f"{self.path} has format {header['format']}, from a newer evoflock. Upgrade to open it."
-            )
+            raise InputError(f"{self.path} has format {header['format']}, from a newer evoflock. Upgrade to open it.")
         return header
 
     def start(self, spec: bytes, **header: Any) -> None:

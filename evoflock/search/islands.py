@@ -6,7 +6,7 @@ however the work was spread.
 
 import math
 import time
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from evoflock.search.folder import CHECKPOINT, RunFolder
 from evoflock.search.journal import dumps, loads
 from evoflock.search.leaders import Leaders
 from evoflock.search.plan import MAX_FIRST_FAILURES, Plan, Tally, Watcher
+from evoflock.search.strategy import PopulationSettings
 
 CHECKPOINT_EVERY_S = 1.0
 LONE_LEG = 200
@@ -25,11 +26,13 @@ LONE_LEG = 200
 class Islands:
     def __init__(self, plan: Plan, folder: RunFolder, watch: Watcher) -> None:
         self.plan, self.folder, self.watch = plan, folder, watch
-        self.settings: Any = plan.recipe.settings
+        self.settings = cast(PopulationSettings, plan.recipe.settings)
         self.largest_round = plan.recipe.make(plan.objective).largest_round
         self.every = self.settings.migrate_every if self.settings.islands > 1 else LONE_LEG
         self.islands = [Island(number) for number in range(self.settings.islands)]
         self.migrated = 0
+        self.consistent = True
+        """False while a task is being taken in, when an interrupt must not save the half-updated state."""
         self.tally = Tally(Leaders(plan.objective.scores[0]))
         self.deadline = time.monotonic() + plan.timeout_s if plan.timeout_s else math.inf
         self.saved_at = time.monotonic()
@@ -64,7 +67,8 @@ class Islands:
                     self._receive((yield () if index else tasks))
                 self.tally.require_success(after=MAX_FIRST_FAILURES)
         finally:
-            self._save()
+            if self.consistent:
+                self._save()
         self.watch(self.tally)
         self.tally.stopped = reason
         self.tally.require_success()
@@ -118,6 +122,7 @@ class Islands:
             trials = np.asarray(batch.trials).tolist()
             journal.append("scored", round=None, trials=trials, results=moved, seconds=share, **facts)
         journal.append("generations", **leg.log.record(), seconds=done.seconds, **facts)
+        self.consistent = False
         for island in leg.islands:
             self.islands[island.number] = island
         tally.evaluations += leg.tally.evaluations
@@ -125,6 +130,7 @@ class Islands:
         tally.passes += leg.tally.passes
         tally.first_failure = tally.first_failure or leg.tally.first_failure
         tally.leaders.merge(*leg.tally.leaders.state())
+        self.consistent = True
         if time.monotonic() - self.saved_at > CHECKPOINT_EVERY_S:
             self._save()
         self.watch(tally)

@@ -1,6 +1,6 @@
 """The best candidates of a run so far."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -46,9 +46,7 @@ class Leaders:
             pruned, values = join([self.pruned, pruned]), join([self.values, values])
         distinct: dict[Any, int] = {}
         for row in np.lexsort((trials, losses, pruned)).tolist():
-            distinct.setdefault(
-                values[row].tobytes() if isinstance(values, np.ndarray) else repr(values[row]), row
-            )
+            distinct.setdefault(values[row].tobytes() if isinstance(values, np.ndarray) else repr(values[row]), row)
             if len(distinct) == KEPT:
                 break
         rows = np.array(list(distinct.values()))
@@ -58,8 +56,3 @@ class Leaders:
     def state(self) -> list[Any]:
         """The arguments of a `merge` that adds these leaders to others."""
         return [self.trials, self.losses, self.pruned, self.values]
-
-    def copy(self) -> Self:
-        twin = type(self)(self.score)
-        twin.trials, twin.losses, twin.pruned, twin.values = self.state()
-        return twin

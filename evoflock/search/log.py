@@ -28,11 +28,9 @@ class GenerationLog:
             "passes": results.passes.sum(),
             "score": self._sign * losses.min() if len(losses) else np.nan,
         }
-        self._rows.append(
-            row | columns | {key: self._sign * columns[key] for key in columns.keys() & {"best", "mean"}}
-        )
+        self._rows.append(row | columns | {key: self._sign * columns[key] for key in columns.keys() & {"best", "mean"}})
 
     def record(self) -> dict[str, Any]:
-        columns = list(max(self._rows, key=len, default={}))
+        columns = list(dict.fromkeys(column for row in self._rows for column in row))
         rows = [[row.get(column, np.nan) for column in columns] for row in self._rows]
         return {"columns": columns, "rows": np.array(rows, dtype=np.float64)}

@@ -68,9 +68,7 @@ class Results:
         return len(self.scores)
 
     def take(self, rows: Sequence[int] | Array) -> "Results":
-        details, improved = (
-            None if part is None else take(part, rows) for part in (self.details, self.improved)
-        )
+        details, improved = (None if part is None else take(part, rows) for part in (self.details, self.improved))
         return Results(self.scores[rows], self.passes[rows], details, improved)
 
     @staticmethod
@@ -125,7 +123,7 @@ class Objective(ABC):
         """The rows of each task, from the spec alone; or None if any cut gives the same results."""
         return None
 
-    def finish(self, leaders: "Leaders") -> "Job[Finish | None]":
-        """Turn the best candidates into a tested model, if this objective has one."""
+    def finish(self, leaders: "Leaders", passes: float) -> "Job[Finish | None]":
+        """Turn the best candidates into a tested model, if there is one. `passes` is the work spent."""
         yield from ()
         return None

@@ -26,7 +26,7 @@ class Recipe:
     seed: int
 
     def make(self, objective: Objective, island: int = 0) -> Any:
-        return self.kind(Context(objective.space, self.seed, len(objective.scores), island), self.settings)
+        return self.kind(Context(objective.space, self.seed, objective.scores, island), self.settings)
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,7 @@ class Round:
 
     def results(self, rows: Array) -> Results:
         parts = [(at, results) for at, results in self.parts if np.isin(at, rows).any()]
-        joined = Results.join(
-            [results for _, results in parts], [self.batch.take(at).values for at, _ in parts]
-        )
+        joined = Results.join([results for _, results in parts], [self.batch.take(at).values for at, _ in parts])
         at = np.concatenate([at for at, _ in parts])
         order = np.argsort(at, kind="stable")
         return joined.take(order[np.searchsorted(at[order], rows)])
@@ -222,9 +220,7 @@ class Rounds:
             log = GenerationLog(self.objective.scores[0])
             results = round.results(np.arange(round.counted))
             log.add(0, round.number, results, self.strategy.generation() if told else {})
-            self.journal.append(
-                "generations", **log.record(), counted=counted, seconds=round.seconds, worker=""
-            )
+            self.journal.append("generations", **log.record(), counted=counted, seconds=round.seconds, worker="")
 
     def _end(self) -> Tally:
         unfinished = False

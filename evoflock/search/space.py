@@ -194,9 +194,7 @@ class Named:
         for parent, allowed in when.items():
             earlier = self.parameters.get(parent)
             if earlier is None or isinstance(earlier, Float):
-                raise InputError(
-                    f'space.{name} depends on "{parent}", which is no earlier choice or integer.'
-                )
+                raise InputError(f'space.{name} depends on "{parent}", which is no earlier choice or integer.')
             if not any(value in earlier.options for value in _listed(allowed)):
                 raise InputError(f'space.{name} needs "{parent}" to be {allowed!r}, which it never is.')
 
@@ -253,6 +251,10 @@ class Named:
 
 class Vector:
     """`size` real numbers between `low` and `high`: numbers, or one bound for each."""
+
+    size: int
+    low: Array
+    high: Array
 
     def __init__(self, size: int, low: ArrayLike, high: ArrayLike) -> None:
         if not isinstance(size, Integral) or not 1 <= size <= MAX_VECTOR_SIZE:

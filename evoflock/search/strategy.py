@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from evoflock.search.objective import Score
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
 from evoflock.search.space import Array, Space, Values
@@ -38,8 +39,12 @@ class Context:
 
     space: Space
     seed: int
-    objectives: int = 1
+    scores: tuple[Score, ...] = (Score("score"),)
     island: int = 0
+
+    @property
+    def objectives(self) -> int:
+        return len(self.scores)
 
 
 class Strategy(ABC):
@@ -91,8 +96,15 @@ class Strategy(ABC):
         """Columns for the log of the round last told, such as the rates used. NaN where unknown."""
         return {}
 
+    @staticmethod
+    def loss_columns(losses: Array) -> dict[str, float]:
+        """The best, mean and standard deviation of a population's losses, failures aside."""
+        known = losses[np.isfinite(losses)]
+        figures = (known.min(), known.mean(), known.std()) if len(known) else (np.nan,) * 3
+        return dict(zip(("best", "mean", "spread"), figures, strict=True))
+
     def findings(self) -> dict[str, Any]:
-        """Entries for result.json, under "strategy"."""
+        """Entries for result.json, under "findings"."""
         return {}
 
 

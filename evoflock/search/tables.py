@@ -25,9 +25,7 @@ def evaluations(journal: Journal) -> list[dict[str, Any]]:
         else:
             results = Results(**record["results"])
             moved = results.improved if isinstance(results.improved, list) else None
-            for row, (trial, scores) in enumerate(
-                zip(record["trials"], results.scores.tolist(), strict=True)
-            ):
+            for row, (trial, scores) in enumerate(zip(record["trials"], results.scores.tolist(), strict=True)):
                 detail = results.details[row] if results.details else {}
                 failed = not np.isfinite(scores).all()
                 found[trial] = {
@@ -73,9 +71,7 @@ def trials(journal: Journal) -> pd.DataFrame:
     if header["parameters"] is None:
         table = generations(journal)
         table.insert(0, "trial", table["evaluations"].cumsum() - table["evaluations"])
-        table.insert(
-            1, "status", np.where(table["score"].isna() & (table["failed"] > 0), "failed", "complete")
-        )
+        table.insert(1, "status", np.where(table["score"].isna() & (table["failed"] > 0), "failed", "complete"))
         table.insert(2, "score", table.pop("score"))
         return table
     names = [name for name, _ in header["scores"]]
@@ -87,9 +83,7 @@ def trials(journal: Journal) -> pd.DataFrame:
     for found in evaluations(journal):
         detail = found["detail"]
         row = {key: found[key] for key in ("trial", "status", "seconds", "worker", "passes")}
-        row |= {"score": found["scores"][0]} | dict(
-            zip(names, found["scores"], strict=True) if names[1:] else ()
-        )
+        row |= {"score": found["scores"][0]} | dict(zip(names, found["scores"], strict=True) if names[1:] else ())
         row |= {columns[name]: value for name, value in found["params"].items()}
         row |= {f"metric_{k}" if k in taken else k: value for k, value in detail.get("metrics", {}).items()}
         rows.append(row | {key: detail[key] for key in ("error", "note") if key in detail})

@@ -1,0 +1,1 @@
+"""Reading, splitting and encoding the data that models learn from."""

@@ -1,0 +1,3 @@
+from evoflock.cli import main
+
+main()

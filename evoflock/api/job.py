@@ -1,0 +1,82 @@
+"""One run as a job: search, finish, and write the folder. The caller holds the folder's lock."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import evoflock
+from evoflock.api.prepare import Prepared
+from evoflock.api.progress import Display
+from evoflock.search import tables
+from evoflock.search.csvfile import to_csv
+from evoflock.search.executor import Job
+from evoflock.search.folder import FORMAT, RESULT, SPEC, TRIALS, RunFolder
+from evoflock.search.loop import search
+from evoflock.search.plan import Tally
+
+
+def _summary(prepared: Prepared, tally: Tally) -> dict[str, Any]:
+    leaders, score = tally.leaders, prepared.plan.objective.scores[0]
+    best = leaders.values[0]
+    return {
+        "format": FORMAT,
+        "version": evoflock.__version__,
+        "status": "complete",
+        "stopped": tally.stopped,
+        "evaluations": tally.evaluations,
+        "failures": tally.failures,
+        "passes": tally.passes,
+        "score_name": score.name,
+        "direction": "maximize" if score.maximize else "minimize",
+        "best": {
+            "trial": int(leaders.trials[0]),
+            "params": {"x": best.tolist()} if isinstance(best, np.ndarray) else best,
+            "score": float(leaders.scores[0]),
+        },
+        "test": {},
+        "baselines": {},
+        "findings": tally.findings,
+        "data": prepared.built.data_summary,
+        "notes": prepared.built.notes,
+    }
+
+
+def _finish(prepared: Prepared, folder: RunFolder, tally: Tally, display: Display) -> Job[Mapping[str, Any]]:
+    """The honest finish, unless the folder already holds it for these very evaluations."""
+    looks = {record["evaluations"] for record in folder.journal.read("look")}
+    for record in folder.journal.read("finish"):
+        if record["evaluations"] == tally.evaluations == max(looks):
+            return dict(record["summary"])
+    display.finishing()
+    finish = yield from prepared.plan.objective.finish(tally.leaders, tally.passes)
+    if finish is None:
+        return {}
+    folder.journal.append("look", evaluations=tally.evaluations)
+    folder.write_model(finish.files)
+    summary = finish.summary | {"test_looks": len(looks | {tally.evaluations})}
+    folder.journal.append("finish", evaluations=tally.evaluations, summary=summary)
+    return summary
+
+
+def run_job(prepared: Prepared, folder: RunFolder, display: Display) -> Job[None]:
+    journal = folder.journal
+    if journal.path.exists():
+        folder.write(SPEC, prepared.spec.to_toml())
+    else:
+        folder.start(prepared.spec.to_toml(), **prepared.header())
+    journal.append("begin", time=time.time())
+    began = time.monotonic()
+    try:
+        tally = yield from search(prepared.plan, folder, display.update)
+    except Exception as error:
+        journal.append("end", time=time.time(), error=str(error))
+        raise
+    finally:
+        folder.write(TRIALS, to_csv(tables.trials(journal)))
+    searched = time.monotonic()
+    summary = _summary(prepared, tally) | dict((yield from _finish(prepared, folder, tally, display)))
+    summary["seconds"] = {"search": searched - began, "finish": time.monotonic() - searched}
+    folder.write_json(RESULT, summary)
+    journal.append("end", time=time.time(), error=None)

@@ -1,0 +1,25 @@
+"""Predictions from a file, into a file."""
+
+from pathlib import Path
+from typing import Any
+
+from evoflock.api.result import load
+from evoflock.search.csvfile import to_csv
+from evoflock.search.errors import InputError
+from evoflock.search.folder import TRIALS, write_whole
+
+
+def predict(folder: Path, source: Path, out: Path, **options: Any) -> int:
+    """Gives the number of rows written."""
+    run = load(folder)
+    data = run.spec.get("data", {})
+    precious = [source, run.path / TRIALS, *(Path(data[key]) for key in ("path", "test_path") if key in data)]
+    if out.resolve() in {path.resolve() for path in precious}:
+        raise InputError(f"Predictions would overwrite {out}. Choose another --out.")
+    table = run.model.table(source, **options)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(out, to_csv(table))
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    return len(table)

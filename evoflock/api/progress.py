@@ -1,0 +1,91 @@
+"""Shows a run's progress on standard error: a live bar on a terminal, plain lines elsewhere."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from evoflock.search.plan import Plan, Tally
+
+LINE_EVERY_S, BAR_EVERY_S = 5.0, 0.1
+
+
+class Display:
+    """Shows nothing."""
+
+    def say(self, line: str) -> None:
+        pass
+
+    def update(self, tally: Tally) -> None:
+        pass
+
+    def finishing(self) -> None:
+        pass
+
+
+class Lines(Display):
+    every_s = LINE_EVERY_S
+
+    def __init__(self, plan: Plan, console: Console) -> None:
+        self.plan, self.console = plan, console
+        self.began = self.shown = time.monotonic()
+        self.first: float | None = None
+        self.tally: Tally | None = None
+
+    def say(self, line: str) -> None:
+        self.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def _share(self, tally: Tally) -> float:
+        return max(tally.evaluations / self.plan.budget, tally.passes / (self.plan.budget_passes or float("inf")))
+
+    def _state(self, tally: Tally) -> str:
+        parts = [f"best {tally.leaders.score.name} {tally.leaders.scores[0]:.5g}"] if len(tally.leaders) else []
+        share, spent = self._share(tally), time.monotonic() - self.began
+        if self.first is not None and self.first < share < 1:
+            left = min(spent * (1 - share) / (share - self.first), (self.plan.timeout_s or float("inf")) - spent)
+            parts.append(f"{timedelta(seconds=round(min(max(0, left), 1e9)))} left")
+        return ", ".join([*parts, *([f"{tally.failures} failed"] if tally.failures else [])])
+
+    def _show(self, tally: Tally) -> None:
+        self.say(f"{tally.evaluations}/{self.plan.budget} evaluations, {self._state(tally)}".rstrip(", "))
+
+    def update(self, tally: Tally) -> None:
+        self.tally = tally
+        if self.first is None:
+            self.first = self._share(tally)
+        if time.monotonic() - self.shown > self.every_s:
+            self.shown = time.monotonic()
+            self._show(tally)
+
+    def finishing(self) -> None:
+        if self.tally:
+            self._show(self.tally)
+
+
+class Bar(Lines):
+    every_s = BAR_EVERY_S
+
+    def __init__(self, plan: Plan, console: Console) -> None:
+        super().__init__(plan, console)
+        text = TextColumn("{task.description}", markup=False)
+        self.progress = Progress(BarColumn(), MofNCompleteColumn(), text, console=console)
+        self.task = self.progress.add_task("starting", total=plan.budget)
+
+    def _show(self, tally: Tally) -> None:
+        self.progress.update(self.task, completed=tally.evaluations, description=self._state(tally), refresh=True)
+
+
+@contextmanager
+def displaying(plan: Plan, quiet: bool) -> Iterator[Display]:
+    console = Console(stderr=True)
+    if quiet:
+        yield Display()
+    elif console.is_terminal or console.is_jupyter:
+        bar = Bar(plan, console)
+        with bar.progress:
+            yield bar
+    else:
+        yield Lines(plan, console)

@@ -1,0 +1,123 @@
+"""A run folder, opened for reading. Opening one executes nothing from it."""
+
+import json
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evoflock.search.errors import InputError
+from evoflock.search.folder import MODEL, RESULT, SPEC, RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from evoflock.models.ensemble import Ensemble
+
+
+class Run:
+    """A finished, running or interrupted run, as it stood when each attribute was first read."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, self.path = folder, folder.path
+        self.header = folder.header()
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}, {self.status}, best_score={self.best_score})"
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        return tomllib.loads((self.path / SPEC).read_text(encoding="utf-8-sig"))
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """What result.json holds; for a run that has not ended, as much as its journal tells."""
+        *_, last = self.folder.journal.read("run", "begin", "end")
+        if last["kind"] == "end" and last["error"] is None:
+            return dict(json.loads((self.path / RESULT).read_bytes()))
+        status = "failed" if last["kind"] == "end" else "running" if self.folder.owner() else "interrupted"
+        return {
+            "format": self.header["format"],
+            "status": status,
+            "error": last.get("error"),
+        } | self._so_far()
+
+    def _so_far(self) -> dict[str, Any]:
+        from evoflock.search import tables
+
+        name, maximize = self.header["scores"][0]
+        trials, named = self.trials, self.header["parameters"] is not None
+        scores = trials["score"][trials["status"] == "complete"].dropna()
+        best = None
+        if len(scores):
+            row = scores.idxmax() if maximize else scores.idxmin()
+            params = tables.evaluations(self.folder.journal)[row]["params"] if named else None
+            best = {"params": params, "score": float(scores[row])}
+        return {
+            "evaluations": len(trials) if named else int(trials["evaluations"].sum()),
+            "score_name": name,
+            "direction": "maximize" if maximize else "minimize",
+            "best": best,
+            "test": {},
+            "baselines": {},
+        }
+
+    @property
+    def status(self) -> str:
+        """One of complete, running, interrupted and failed."""
+        return str(self.result["status"])
+
+    @property
+    def best_params(self) -> Any:
+        """A dict, or an array for a vector space. For a model, those of the finalist that was saved."""
+        params = (self.result["best"] or {}).get("params")
+        if params is None or self.header["parameters"] is not None:
+            return params
+        import numpy as np
+
+        return np.array(params["x"])
+
+    @property
+    def best_score(self) -> float | None:
+        return float(self.result["best"]["score"]) if self.result["best"] else None
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        """A row a candidate; for a vector space, a row per island and generation."""
+        from evoflock.search import tables
+
+        return tables.trials(self.folder.journal)
+
+    @cached_property
+    def generations(self) -> "pd.DataFrame":
+        """A row per island and generation, with the strategy's figures: best, mean, spread, rates."""
+        from evoflock.search import tables
+
+        return tables.generations(self.folder.journal)
+
+    @property
+    def logbook(self) -> Any:
+        """`generations` as a DEAP `Logbook`."""
+        from deap.tools import Logbook
+
+        logbook = Logbook()
+        names = {"generation": "gen", "evaluations": "nevals", "mean": "avg", "spread": "std"}
+        table = self.generations.drop(columns=["seconds", "worker"]).rename(columns=names)
+        logbook.header = list(table.columns)
+        for row in table.to_dict("records"):
+            logbook.record(**row)
+        return logbook
+
+    @cached_property
+    def model(self) -> "Ensemble":
+        if not (self.path / MODEL).is_dir():
+            reason = "it ran your own objective" if self.status == "complete" else f"it is {self.status}"
+            raise InputError(f"{self.path} holds no model: {reason}.")
+        from evoflock.models.ensemble import Ensemble
+
+        return Ensemble.load(self.path / MODEL)
+
+
+def load(path: str | Path) -> Run:
+    """Open the run in a folder."""
+    return Run(RunFolder(path))

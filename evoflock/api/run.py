@@ -1,0 +1,110 @@
+"""Starting and resuming runs."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from evoflock.api.job import run_job
+from evoflock.api.prepare import Prepared, prepare, user_code
+from evoflock.api.progress import displaying
+from evoflock.api.reopen import reopen
+from evoflock.api.result import Run
+from evoflock.api.spec import collect
+from evoflock.cluster.open import open_executor
+from evoflock.search.drive import drive
+from evoflock.search.errors import InputError
+from evoflock.search.folder import RunFolder
+from evoflock.search.space import Vector
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Treat SIGTERM like Ctrl-C, so that a run saves its state and stops its workers."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
+
+
+def new_folder() -> Path:
+    """Make a folder under runs/ that no other run has."""
+    stem = Path("runs", time.strftime("%Y%m%d-%H%M%S"))
+    for number in count(1):
+        path = stem if number == 1 else Path(f"{stem}-{number}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"Cannot make {path}: {error.strerror}. Choose a folder with --out.") from None
+        break
+    return path
+
+
+def _execute(prepared: Prepared, folder: RunFolder, quiet: bool) -> None:
+    spec, code = prepared.spec, [reference.path for reference in user_code(prepared.spec).values()]
+    with interruptible(), displaying(prepared.plan, quiet) as display:
+        for line in (*prepared.built.notes, f"Run folder: {folder.path}"):
+            display.say(line)
+        executor = open_executor(spec.workers, spec.address, spec.device, prepared.cluster, code, display.say)
+        with closing(executor):
+            drive(executor, [run_job(prepared, folder, display)])
+
+
+def run(
+    spec: str | Path | Mapping[str, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Run:
+    """Run a search, and keep it in the folder `out`, by default a new one under runs/.
+
+    `spec` is a TOML file or a dict, and keywords override it. Each key or table of a spec is a keyword.
+    `data` may be just a path or a DataFrame, and `strategy` just a name. `target`, `features`, `drop`, `group`,
+    `positive`, `task`, `test_size`, `test_data`, `metric` and `class_weight` need no table.
+    """
+    if out is not None:
+        RunFolder(out).check_free()
+    prepared = prepare(collect(spec, settings))
+    folder = RunFolder(new_folder() if out is None else out)
+    with folder.owned():
+        folder.check_free()
+        _execute(prepared, folder, quiet)
+    return Run(folder)
+
+
+def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
+    """Go on with a run, perhaps with a higher `budget` or other `workers`.
+
+    Functions, classes and DataFrames are not kept in the folder: pass them again under the same keywords.
+    """
+    folder = RunFolder(path)
+    folder.header()
+    with folder.owned():
+        _execute(reopen(folder, changes), folder, quiet)
+    return Run(folder)
+
+
+def minimize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Vector, **settings: Any) -> Run:
+    """Search for the lowest value of a function. `settings` are those of `run`.
+
+    It is called with a dict of parameters, or with an array for a `Vector`. With `batch=True` it is called
+    with many points at once, and returns one value for each.
+    """
+    table = {"vector": space.to_spec()} if isinstance(space, Vector) else {"space": space}
+    return run(objective=objective, **table, **settings)
+
+
+def maximize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Vector, **settings: Any) -> Run:
+    """As `minimize`, for the highest value."""
+    return minimize(objective, space, direction="maximize", **settings)

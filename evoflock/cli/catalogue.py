@@ -1,0 +1,12 @@
+"""`evoflock list`."""
+
+
+def command() -> None:
+    """List the models, searches and strategies."""
+    from evoflock.models import MODELS, SEARCHES
+    from evoflock.strategies import STRATEGIES
+
+    for title, registry in (("Models", MODELS), ("Searches", SEARCHES), ("Strategies", STRATEGIES)):
+        print(f"{title}:")
+        for name, entry in registry.entries.items():
+            print(f"  {name:16}{entry.summary}")

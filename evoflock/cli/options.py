@@ -1,0 +1,74 @@
+"""Options that several commands have."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from evoflock.search.errors import InputError
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="A run folder.")]
+SpecFile = Annotated[Path | None, Argument(metavar="[SPEC.toml]", help="Settings, which options override.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="A model: see `evoflock list`.")]
+Objective = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="Your own function.")]
+Data = Annotated[Path | None, Option(metavar="FILE", help="The data. Without it a model uses its sample.")]
+Target = Annotated[str | None, Option(metavar="COL", help="The column to predict, or several as A,B.")]
+Features = Annotated[str | None, Option(metavar="A,B", help="Predict from these columns only.")]
+Drop = Annotated[str | None, Option(metavar="A,B", help="Leave these columns out.")]
+Group = Annotated[str | None, Option(metavar="COL", help="Rows that share this value are never split.")]
+Positive = Annotated[str | None, Option(metavar="LABEL", help="The class that counts as the event.")]
+TestData = Annotated[Path | None, Option(metavar="FILE", help="Test on this file, not on rows set aside.")]
+Metric = Annotated[str | None, Option(metavar="NAME", help="The score to optimise, such as auc or mae.")]
+Search = Annotated[str | None, Option(metavar="architecture|weights", help="What to search for.")]
+Budget = Annotated[int | None, Option(metavar="N", help="Candidates to evaluate, in all.")]
+Timeout = Annotated[str | None, Option(metavar="2h", help="Start no more trials after this long.")]
+Seed = Annotated[int | None, Option(metavar="N", help="One seed gives one answer.")]
+Workers = Annotated[str | None, Option(metavar="N|auto", help="1 stays in this process.")]
+Address = Annotated[str | None, Option(metavar="RAY_ADDRESS", help="Use a running Ray cluster.")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where networks train.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. By default a new one under runs/.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting: training.folds=3.")]
+Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
+
+
+def _value(text: str) -> Any:
+    """A TOML value, or else plain text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The API's keywords for a command's parsed options."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() & {"target", "features", "drop"}:
+        given[name] = [part.strip() for part in given[name].split(",") if part.strip()]
+    for name, key in (("data", "path"), ("strategy", "name")):
+        if name in given:
+            given[name] = {key: given[name]}
+    for assignment in given.pop("assignments", None) or ():
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f'--set takes KEY=VALUE, such as training.folds=3, but was given "{assignment}".')
+        *tables, last = key.strip().split(".")
+        table = given
+        for name in tables:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise InputError(f'--set {key}: "{name}" is not a table.')
+        table[last] = _value(text.strip())
+    return given
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Nothing finished is lost: go on with `evoflock resume` on the folder.", err=True)
+        raise typer.Exit(130) from None

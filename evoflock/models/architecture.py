@@ -1,0 +1,51 @@
+"""The search over hyperparameters, each candidate scored by cross-validation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from evoflock.models import finish
+from evoflock.models.objective import ModelObjective, detail
+from evoflock.models.problem import Problem
+from evoflock.search.executor import Job
+from evoflock.search.leaders import Leaders
+from evoflock.search.objective import Batch, Finish, Results
+from evoflock.search.space import Array, Named, parse_parameter
+
+
+class ArchitectureSearch(ModelObjective):
+    default_strategy = "tpe"
+    space: Named
+
+    def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
+        super().__init__(problem, given)
+        model, data = problem.model, problem.data
+        table = model.override(model.override(model.untuned(data), model.ranges(data)), given)
+        self.table = {name: parse_parameter(name, value).to_spec() for name, value in table.items()}
+        self.space = model.space(self.table)
+        model.check(self.space, data)
+        problem.splits("search")
+        self.scores = (problem.task.score,)
+        self.max_passes = problem.training.epochs * problem.training.folds
+
+    def cut(self, batch: Batch) -> list[Array]:
+        designs = [self.problem.model.design(params) for params in batch.values]
+        return self.problem.stacks(designs, self.problem.training.folds)
+
+    def evaluate(self, batch: Batch) -> Results:
+        problem = self.problem
+        designs = [problem.model.design(params) for params in batch.values]
+        stack = problem.train("search", designs, [(trial,) for trial in batch.trials], cutoffs=batch.cutoffs)
+        scores = [[problem.score("search", *each)] for each in zip(designs, stack, strict=True)]
+        passes = [trained.epochs * problem.training.folds for trained in stack]
+        return Results(np.array(scores), np.array(passes, float), [detail(trained) for trained in stack])
+
+    def finish(self, leaders: Leaders, passes: float) -> Job[Finish]:
+        problem = self.problem
+        finalists = [
+            finish.Contender(("finalist", int(trial)), params, int(trial), float(score))
+            for trial, params, score in zip(leaders.trials, leaders.values, leaders.scores, strict=True)
+        ]
+        untuned = finish.Contender(("untuned",), problem.model.untuned(problem.data))
+        return finish.run(self, "fresh", finalists[: problem.training.finalists], {"untuned": [untuned]})

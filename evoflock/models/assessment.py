@@ -1,0 +1,108 @@
+"""The one look at the test rows: scores, intervals, and what they allow us to say."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from evoflock.models.data.dataset import Dataset, Forecast
+from evoflock.models.problem import Problem
+from evoflock.search.seeds import stream
+from evoflock.search.space import Array
+
+RESAMPLES = 1000
+MAX_CELLS = 4_000_000
+"""Resamples times rows. A large test set gets fewer resamples, but at least 200."""
+FEW_EVENTS = 10
+FEW_ROWS = 30
+
+
+def _resamples(data: Dataset, seed: int) -> Iterator[Array]:
+    """Bootstrap weights for the test rows, which are drawn by group where there are groups."""
+    groups = np.unique(data.test if data.groups is None else data.groups[data.test], return_inverse=True)[1]
+    count, random = groups.max() + 1, stream(seed, "bootstrap")
+    total = min(RESAMPLES, max(200, MAX_CELLS // (len(groups) * data.task.outputs)))
+    for part in np.array_split(np.arange(total), -(-total * len(groups) // 1_000_000)):
+        drawn = random.integers(count, size=(len(part), count)) + count * np.arange(len(part))[:, None]
+        yield (np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)[:, groups].astype(np.float64))
+
+
+def _interval(values: Array) -> list[float]:
+    known = values[np.isfinite(values)]
+    return list(np.quantile(known, [0.025, 0.975]).tolist()) if len(known) else [np.nan, np.nan]
+
+
+def _warnings(data: Dataset) -> list[str]:
+    found = []
+    for target, truth in zip(data.task.targets, data.truth[data.test].T, strict=True):
+        if target.classes:
+            counts = np.bincount(truth.astype(int), minlength=len(target.classes))
+            if counts.min() < FEW_EVENTS:
+                found.append(
+                    f'The test has too few events to judge: "{target.name}" is {target.classes[int(counts.argmin())]} '
+                    f"in only {counts.min()} of its {len(truth)} rows."
+                )
+    if not found and len(data.test) < FEW_ROWS:
+        found.append(f"The test has too few rows to judge: only {len(data.test)}.")
+    return found
+
+
+def _verdict(gains: Mapping[str, Mapping[str, Any]]) -> str:
+    unbeaten = [name for name, each in gains.items() if not each["gain"] > 0]
+    unclear = [name for name, each in gains.items() if each["gain"] > 0 and not each["gain_interval"][0] > 0]
+    clear = [name for name in gains if name not in unbeaten + unclear]
+    sentences = [
+        (unbeaten, "The search did not beat: {}."),
+        (
+            unclear,
+            "It is ahead, but within chance, of: {}."
+            if unbeaten
+            else "The search is ahead, but within chance, of: {}.",
+        ),
+        (
+            clear,
+            "It is clearly ahead of: {}." if unbeaten + unclear else "The search is clearly ahead of: {}.",
+        ),
+    ]
+    return " ".join(text.format(", ".join(names)) for names, text in sentences if names)
+
+
+def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]) -> dict[str, Any]:
+    """The entries of result.json that rest on the test rows. Intervals are 95%, by the percentile bootstrap."""
+    data, task = problem.data, problem.task
+    truth, once = data.truth[data.test], np.ones((1, len(data.test)))
+    resamples = list(_resamples(data, problem.seed))
+
+    def measured(forecast: Forecast, names: list[str], weights: list[Array]) -> dict[str, Array]:
+        cuts = task.thresholds(forecast.valid_truth, forecast.valid)
+        return {n: np.concatenate([task.measure(n, truth, forecast.test, cuts, w) for w in weights]) for n in names}
+
+    def scores(forecast: Forecast) -> dict[str, float]:
+        return {name: float(value[0]) for name, value in measured(forecast, list(task.metrics), [once]).items()}
+
+    test, spread = scores(winner), measured(winner, list(task.metrics), resamples)
+    plain = {name: scores(forecast) for name, forecast in baselines.items()}
+    sign, details = 1 if task.score.maximize else -1, {}
+    for name, forecast in baselines.items():
+        theirs = measured(forecast, [task.metric], resamples)[task.metric]
+        details[name] = forecast.settings | {
+            "validation": task.validation_score(forecast.valid_truth, forecast.valid),
+            "interval": _interval(theirs),
+            "gain": sign * (test[task.metric] - plain[name][task.metric]),
+            "gain_interval": _interval(sign * (spread[task.metric] - theirs)),
+        }
+    cuts = task.thresholds(winner.valid_truth, winner.valid)
+    each = {name: task.per_target(name, truth, winner.test, cuts, once) for name in task.metrics}
+    return {
+        "test": test,
+        "test_interval": {name: _interval(values) for name, values in spread.items()},
+        "targets": {
+            target.name: {"threshold": cuts[at], "test": {name: float(each[name][at][0]) for name in each}}
+            for at, target in enumerate(task.targets)
+        },
+        "metric": task.metric,
+        "baselines": plain,
+        "baseline_details": details,
+        "verdict": _verdict(details),
+        "warnings": _warnings(data),
+    }

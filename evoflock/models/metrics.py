@@ -1,0 +1,102 @@
+"""Metrics of one target, for many weightings of the rows at once, which makes the bootstrap quick.
+
+Each takes the truth (rows,), a prediction (rows,) or (rows, classes), and weights (resamples, rows).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from evoflock.search.space import Array
+
+
+def _mean(values: Array, weights: Array) -> Array:
+    return np.asarray(weights @ values / weights.sum(axis=1))
+
+
+def _by_score(truth: Array, scores: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The distinct scores from high to low, with the weight of the events and of the others at each."""
+    order = np.argsort(-scores, kind="stable")
+    starts = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
+    weights = weights[:, order]
+    events = np.add.reduceat(weights * truth[order], starts, axis=1)
+    return scores[order][starts], events, np.add.reduceat(weights, starts, axis=1) - events
+
+
+def auc(truth: Array, scores: Array, weights: Array) -> Array:
+    _, events, others = _by_score(truth, scores, weights)
+    above = events.cumsum(axis=1) - events / 2
+    return np.asarray((others * above).sum(axis=1) / (events.sum(axis=1) * others.sum(axis=1)))
+
+
+def pr_auc(truth: Array, scores: Array, weights: Array) -> Array:
+    """Average precision."""
+    _, events, others = _by_score(truth, scores, weights)
+    precision = events.cumsum(axis=1) / np.maximum((events + others).cumsum(axis=1), 1e-12)
+    return np.asarray((events * precision).sum(axis=1) / events.sum(axis=1))
+
+
+def best_threshold(truth: Array, scores: Array, metric: str) -> float:
+    """The cut that is best for accuracy or F1 if that is the metric, and otherwise for Youden's index."""
+    levels, events, others = _by_score(truth, scores, np.ones((1, len(truth))))
+    hits, alarms = events[0].cumsum(), others[0].cumsum()
+    if len(levels) < 2 or not hits[-1] or not alarms[-1]:
+        return 0.5
+    gains = {"accuracy": hits - alarms, "f1": hits / (hits + alarms + hits[-1])}
+    at = int(gains.get(metric, hits / hits[-1] - alarms / alarms[-1])[:-1].argmax())
+    return float((levels[at] + levels[at + 1]) / 2)
+
+
+def recall(truth: Array, called: Array, weights: Array) -> Array:
+    return _mean(called, weights * truth)
+
+
+def f1(truth: Array, called: Array, weights: Array) -> Array:
+    return np.asarray(2 * (weights @ (truth * called)) / (weights @ (truth + called)))
+
+
+def brier(truth: Array, probabilities: Array, weights: Array) -> Array:
+    if probabilities.ndim == 1:
+        return _mean((probabilities - truth) ** 2, weights)
+    return _mean(((probabilities - np.eye(probabilities.shape[1])[truth.astype(int)]) ** 2).sum(axis=1), weights)
+
+
+def log_loss(truth: Array, probabilities: Array, weights: Array) -> Array:
+    if probabilities.ndim == 1:
+        probabilities = np.c_[1 - probabilities, probabilities]
+    return _mean(-np.log(probabilities[np.arange(len(truth)), truth.astype(int)].clip(1e-7)), weights)
+
+
+def r2(truth: Array, values: Array, weights: Array) -> Array:
+    centred = truth - truth.mean()
+    return np.asarray(
+        1 - _mean((values - truth) ** 2, weights) / (_mean(centred**2, weights) - _mean(centred, weights) ** 2)
+    )
+
+
+class Metric(NamedTuple):
+    function: Callable[[Array, Array, Array], Array]
+    maximize: bool
+    on_decisions: bool = False
+    """It takes the predicted class, not probabilities."""
+    per_class: bool = False
+    """With more than two classes, it is averaged over each class against the rest."""
+
+
+CLASSIFICATION = {
+    "auc": Metric(auc, True, per_class=True),
+    "pr_auc": Metric(pr_auc, True, per_class=True),
+    "brier": Metric(brier, False),
+    "log_loss": Metric(log_loss, False),
+    "accuracy": Metric(lambda y, called, w: _mean(y == called, w), True, True),
+    "sensitivity": Metric(recall, True, True, True),
+    "specificity": Metric(lambda y, called, w: recall(1 - y, 1 - called, w), True, True, True),
+    "balanced_accuracy": Metric(lambda y, c, w: (recall(y, c, w) + recall(1 - y, 1 - c, w)) / 2, True, True, True),
+    "f1": Metric(f1, True, True, True),
+}
+REGRESSION = {
+    "rmse": Metric(lambda y, values, w: np.sqrt(_mean((values - y) ** 2, w)), False),
+    "mae": Metric(lambda y, values, w: _mean(np.abs(values - y), w), False),
+    "r2": Metric(r2, True),
+}

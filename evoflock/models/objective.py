@@ -1,0 +1,43 @@
+"""What a model's two searches share."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from evoflock.models.model import Model
+from evoflock.models.problem import Problem
+from evoflock.models.settings import TrainingSettings
+from evoflock.models.stack.trainer import Trained
+from evoflock.search.objective import Detail, Objective
+
+
+class ModelObjective(Objective):
+    Training: ClassVar[type[TrainingSettings]] = TrainingSettings
+    default_strategy: ClassVar[str]
+    stacked = True
+    table: dict[str, Any]
+    """The `[space]` table, with the model's defaults filled in."""
+
+    def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
+        """`given` is the user's `[space]` table."""
+        self.problem = problem
+
+    @classmethod
+    def build(cls, kind: type[Model], spec: Any) -> "ModelObjective":
+        """Read the data and check the settings. `spec` has the attributes of a run's spec."""
+        data = kind.Data.read(kind.data_defaults(spec.preset) | spec.data, kind.sample, spec.seed)
+        model = kind(data.task, spec.preset)
+        training = cls.Training.parse(model.training_defaults() | spec.training, "training")
+        model.task = data.task = data.task.scored_by(training.metric)
+        training = training.model_copy(update={"metric": data.task.metric})
+        return cls(Problem(model, data, training, spec.seed, spec.device), spec.space)
+
+    def tables(self) -> dict[str, Any]:
+        """Its tables of the spec, with every default filled in."""
+        data, training = self.problem.data.settings, self.problem.training
+        return {"data": data.model_dump(), "training": training.model_dump(), "space": self.table}
+
+
+def detail(trained: Trained) -> Detail:
+    if trained.status == "diverged":
+        return Detail(error=f"The loss was not finite at epoch {trained.epochs}.")
+    return Detail(curve=trained.curve, pruned=trained.status == "pruned", metrics={"best_epoch": trained.best_epoch})

@@ -1,0 +1,1 @@
+"""A user's own code as an objective. Nothing here imports torch unless that code needs it."""

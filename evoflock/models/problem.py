@@ -1,0 +1,168 @@
+"""A model on a data set: its folds, encoded once per worker, and training on them."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import torch
+
+from evoflock.models.data.dataset import Dataset, Encoder, Split
+from evoflock.models.model import Design, Model
+from evoflock.models.stack.feed import Examples, Feed, Fold
+from evoflock.models.stack.trainer import Entry, Key, Schedule, Trained, computing, train
+from evoflock.search.errors import InputError, suggest
+from evoflock.search.space import Array
+
+Scheme: TypeAlias = Literal["search", "fresh", "inner", "held"]
+"""Which folds to train on.
+
+search: cross-validation over the development rows. fresh: the same with other folds, for the finish.
+inner: the rows that a weight search's fitness sees. held: folds that validate only on the remaining rows.
+"""
+
+STACK_WORK = {"cpu": 8_000_000, "cuda": 2_000_000_000}
+"""Multiplications in one step's forward pass of a full stack."""
+CACHED_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Prepared:
+    splits: list[Split]
+    encoders: list[Encoder]
+    feed: Feed
+
+    @property
+    def valid_rows(self) -> Array:
+        return np.concatenate([split.valid for split in self.splits])
+
+
+class Problem:
+    def __init__(self, model: Model, data: Dataset, training: Any, seed: int, device: str) -> None:
+        self.model, self.data, self.task = model, data, data.task
+        self.training, self.seed, self.device = training, seed, device
+        self._prepared: dict[tuple[Scheme, Hashable], Prepared] = {}
+        self.class_weights(data.development)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_prepared": {}}
+
+    def splits(self, scheme: Scheme) -> list[Split]:
+        data, folds = self.data, self.training.folds
+        if scheme in ("search", "fresh"):
+            return data.splits(data.development, folds, (self.seed, scheme))
+        inner, held = data.hold_out(data.development, self.training.validation_size, (self.seed, "inner"))
+        if scheme == "inner":
+            return [Split(inner, inner)]
+        parts = data.splits(held, folds, (self.seed, scheme))
+        return [Split(np.concatenate([inner, part.train]), part.valid) for part in parts]
+
+    def class_weights(self, rows: Array) -> Array | None:
+        """For each target, the weight of each class, scaled so that these rows average 1."""
+        wanted = self.training.class_weight
+        if wanted is None:
+            return None
+        if self.task.kind == "regression":
+            raise InputError("training.class_weight needs classes, but the task is regression.")
+        labels = [str(label) for target in self.task.targets for label in target.classes]
+        for label in () if wanted == "balanced" else wanted:
+            if label not in labels:
+                raise InputError(f'training.class_weight: there is no class "{label}". {suggest(label, labels)}')
+        table = np.ones((len(self.task.targets), max(len(target.classes) for target in self.task.targets)))
+        for weights, target, truth in zip(table, self.task.targets, self.data.truth[rows].T, strict=True):
+            counts = np.bincount(truth.astype(int), minlength=len(weights))
+            if wanted == "balanced":
+                weights /= np.maximum(counts, 1)
+            else:
+                weights[: len(target.classes)] = [wanted.get(str(label), 1.0) for label in target.classes]
+            weights *= len(rows) / (weights @ counts)
+        return table
+
+    def row_weights(self, rows: Array, fitted_on: Array) -> Array | None:
+        table = self.class_weights(fitted_on)
+        if table is None:
+            return None
+        return np.asarray(table[np.arange(len(table)), self.data.truth[rows].astype(int)].mean(axis=1))
+
+    def _fold(self, split: Split, encoder: Encoder) -> Fold:
+        def examples(rows: Array, emphasis: Array | None) -> Examples:
+            targets = encoder.scale(self.task.one_hot(self.data.truth[rows]))
+            weights = self.row_weights(rows, split.train)
+            if emphasis is not None:
+                weights = emphasis if weights is None else weights * emphasis
+            return Examples(encoder.inputs(self.data.raw(rows)), targets, weights)
+
+        training = examples(split.train, self.data.emphasis(split.train))
+        return Fold(training, training if split.valid is split.train else examples(split.valid, None))
+
+    def prepared(self, scheme: Scheme, encoding: Hashable) -> Prepared:
+        found = self._prepared.pop((scheme, encoding), None)
+        if found is None:
+            splits = self.splits(scheme)
+            with self.data.one_thread():
+                if scheme == "held":
+                    encoders = self.prepared("inner", encoding).encoders * len(splits)
+                else:
+                    encoders = [self.data.encoder(split.train, encoding) for split in splits]
+                folds = [self._fold(*each) for each in zip(splits, encoders, strict=True)]
+            found = Prepared(splits, encoders, Feed(folds, torch.device(self.device)))
+        self._prepared[scheme, encoding] = found
+        if len(self._prepared) > CACHED_FOLDS:
+            del self._prepared[next(iter(self._prepared))]
+        return found
+
+    def stacks(self, designs: Sequence[Design], copies: int) -> list[Array]:
+        """Cut designs into stacks of about equal work."""
+        companies: dict[Hashable, list[int]] = {}
+        for row, design in enumerate(designs):
+            companies.setdefault(design.company, []).append(row)
+        stacks = []
+        for rows in companies.values():
+            work = np.array([self._work(designs[row]) * copies / STACK_WORK[self.device] for row in rows])
+            if self.training.stack:
+                work = np.full(len(rows), 1 / self.training.stack)
+            count = math.ceil(work.sum() - 1e-9)
+            numbers = ((work.cumsum() - work / 2) * count / work.sum()).astype(int)
+            stacks += np.split(np.array(rows), np.flatnonzero(np.diff(numbers)) + 1)
+        return stacks
+
+    def _work(self, design: Design) -> int:
+        rows = min(design.batch_size or len(self.data.development), len(self.data.development))
+        # Below 32 rows the cost is in the weights, not the rows.
+        return self.model.size(design, self.data) * max(32, rows)
+
+    def train(
+        self,
+        scheme: Scheme,
+        designs: Sequence[Design],
+        keys: Sequence[Key],
+        starts: Array | None = None,
+        **changes: Any,
+    ) -> list[Trained]:
+        """Train designs of one company as one stack. `changes` replace parts of the usual schedule."""
+        settings = self.training
+        goal = -np.inf if settings.goal is None else settings.goal
+        usual = Schedule(
+            settings.epochs, designs[0].batch_size, (self.seed, "rows", scheme), settings.patience, goal=goal
+        )
+        entries = [
+            Entry((self.seed, *key), design.architecture, design.update, None if starts is None else starts[row])
+            for row, (design, key) in enumerate(zip(designs, keys, strict=True))
+        ]
+        feed = self.prepared(scheme, designs[0].encoding).feed
+        return train(self.model.stack, entries, feed, self.model.head, replace(usual, **changes))
+
+    def out_of_fold(self, scheme: Scheme, design: Design, trained: Trained) -> tuple[Array, Array]:
+        """The truth and the predictions for every validation row."""
+        prepared = self.prepared(scheme, design.encoding)
+        with computing():
+            predicted = self.model.head.predict(torch.tensor(trained.outputs)).numpy().astype(np.float64)
+        folds = zip(prepared.encoders, predicted, prepared.splits, strict=True)
+        joined = np.concatenate([encoder.unscale(fold.T[: len(split.valid)]) for encoder, fold, split in folds])
+        return self.data.truth[prepared.valid_rows], self.task.normalised(joined)
+
+    def score(self, scheme: Scheme, design: Design, trained: Trained) -> float:
+        if trained.status == "diverged":
+            return np.nan
+        return self.task.validation_score(*self.out_of_fold(scheme, design, trained))

@@ -1,0 +1,69 @@
+"""Activations as calls that are bound to their buffers once, and then allocate nothing."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+Calls: TypeAlias = list[Callable[[], Any]]
+ActivationName: TypeAlias = Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "logistic", "arctan"]
+
+_aten = torch.ops.aten
+
+
+class Activation(NamedTuple):
+    forward: Callable[[Tensor, Tensor], Calls]
+    """From (input, output)."""
+    backward: Callable[[Tensor, Tensor, Tensor], Calls]
+    """From (input, output, slope); it changes the slope in place."""
+    in_place: bool = True
+    """The slope follows from the output, which may therefore overwrite the input."""
+
+
+def _tanh(x: Tensor, y: Tensor) -> Calls:
+    # 2 sigmoid(2x) - 1 takes a third of the time of torch's tanh on a CPU.
+    minus_one = x.new_full((), -1.0)
+    return [partial(torch.add, x, x, out=y), y.sigmoid_, partial(torch.add, minus_one, y, alpha=2, out=y)]
+
+
+def _arctan_slope(x: Tensor, y: Tensor, slope: Tensor) -> Calls:
+    scratch = torch.empty_like(x)
+    return [
+        partial(torch.mul, x, x, out=scratch),
+        partial(scratch.add_, x.new_ones(())),
+        partial(slope.div_, scratch),
+    ]
+
+
+ACTIVATIONS: dict[ActivationName, Activation] = {
+    "relu": Activation(
+        lambda x, y: [y.relu_],
+        lambda x, y, s: [partial(_aten.threshold_backward.grad_input, s, y, 0, grad_input=s)],
+    ),
+    "leaky_relu": Activation(
+        lambda x, y: [partial(torch.nn.functional.leaky_relu_, y, 0.01)],
+        lambda x, y, s: [partial(_aten.leaky_relu_backward.grad_input, s, y, 0.01, True, grad_input=s)],
+    ),
+    "elu": Activation(
+        lambda x, y: [partial(torch.nn.functional.elu_, y)],
+        lambda x, y, s: [partial(_aten.elu_backward.grad_input, s, 1, 1, 1, True, y, grad_input=s)],
+    ),
+    "gelu": Activation(
+        lambda x, y: [partial(_aten.gelu.out, x, out=y)],
+        lambda x, y, s: [partial(_aten.gelu_backward.grad_input, s, x, grad_input=s)],
+        in_place=False,
+    ),
+    "silu": Activation(
+        lambda x, y: [partial(_aten.silu.out, x, out=y)],
+        lambda x, y, s: [partial(_aten.silu_backward.grad_input, s, x, grad_input=s)],
+        in_place=False,
+    ),
+    "tanh": Activation(_tanh, lambda x, y, s: [partial(_aten.tanh_backward.grad_input, s, y, grad_input=s)]),
+    "logistic": Activation(
+        lambda x, y: [y.sigmoid_],
+        lambda x, y, s: [partial(_aten.sigmoid_backward.grad_input, s, y, grad_input=s)],
+    ),
+    "arctan": Activation(lambda x, y: [partial(torch.atan, x, out=y)], _arctan_slope, in_place=False),
+}

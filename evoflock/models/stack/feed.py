@@ -1,0 +1,106 @@
+"""The source of batches: every fold's rows, kept on the device."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from evoflock.models.stack.rules import Rows
+from evoflock.search.space import Array
+
+EVALUATION_ROWS = 512
+"""Longer validation sets pass through a stack in pieces."""
+
+
+class Examples(NamedTuple):
+    """Encoded rows, with the row first in each array."""
+
+    inputs: Array
+    targets: Array
+    weights: Array | None = None
+
+
+class Fold(NamedTuple):
+    train: Examples
+    valid: Examples
+
+
+def widen(inputs: Array, width: int) -> Array:
+    """Pad the last axis with zeros. Folds can differ in width, since each has its own vocabulary."""
+    missing = width - inputs.shape[-1]
+    return np.pad(inputs, [(0, 0)] * (inputs.ndim - 1) + [(0, missing)]) if missing else inputs
+
+
+def pieces(rows: int) -> list[slice]:
+    size = math.ceil(rows / math.ceil(rows / EVALUATION_ROWS))
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+class Feed:
+    def __init__(self, folds: Sequence[Fold], device: torch.device) -> None:
+        self.device, self.folds = device, len(folds)
+        width = max(fold.train.inputs.shape[-1] for fold in folds)
+        self.train_sizes = [len(fold.train.inputs) for fold in folds]
+        self.valid_sizes = [len(fold.valid.inputs) for fold in folds]
+        self._starts = np.cumsum([0, *self.train_sizes])
+        self._inputs = self._tensor(np.concatenate([widen(fold.train.inputs, width) for fold in folds]))
+        self._targets = self._tensor(np.concatenate([fold.train.targets for fold in folds]))
+        weights = [fold.train.weights for fold in folds if fold.train.weights is not None]
+        self._weights = self._tensor(np.concatenate(weights)) if weights else None
+        self.inputs, self.outputs = tuple(self._inputs.shape[1:]), self._targets.shape[1]
+
+        # Short validation folds repeat rows, whose share of the loss is zero.
+        longest = np.arange(max(self.valid_sizes))
+        valid = [(fold.valid, longest % size) for fold, size in zip(folds, self.valid_sizes, strict=True)]
+        shares = np.stack([np.ones(len(at)) if v.weights is None else v.weights[at] for v, at in valid])
+        shares *= longest < np.array(self.valid_sizes)[:, None]
+        self.valid = Rows(
+            self._tensor(np.stack([widen(v.inputs, width)[at] for v, at in valid])),
+            self._tensor(np.stack([v.targets[at].T for v, at in valid])),
+            self._tensor(shares[:, None] / shares.sum()),
+        )
+        """One member a fold. The shares of all folds add up to 1."""
+
+    def _tensor(self, array: Array) -> Tensor:
+        dtype = torch.float32 if array.dtype.kind == "f" else None
+        with torch.inference_mode(False):
+            return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=self.device)
+
+    def batch(self, wanted: int) -> int:
+        """The rows in a step. 0, or more than a fold has, asks for all of them."""
+        return min(wanted or math.inf, *self.train_sizes)  # type: ignore[return-value]
+
+    def order(self, batch: int, randoms: Sequence[np.random.Generator]) -> Array:
+        """An epoch's rows, with shape (steps, folds, batch).
+
+        Every batch is full, so no padding reaches batch norm or the loss: the last one is topped up from the
+        start of the shuffled rows.
+        """
+        steps = 1 if batch == min(self.train_sizes) else math.ceil(np.mean(self.train_sizes) / batch)
+        shuffled = [
+            start + np.resize(random.permutation(size), (steps, batch))
+            for start, size, random in zip(self._starts, self.train_sizes, randoms, strict=False)
+        ]
+        return np.stack(shuffled, axis=1)
+
+    def epochs(self, batch: int, randoms: Sequence[np.random.Generator]) -> Iterator[Tensor]:
+        while True:
+            yield self._tensor(self.order(batch, randoms))
+
+    def rows(self, index: Tensor, entries: int) -> Rows:
+        """One step's rows, from an index of shape (folds, batch). Entries share them."""
+        flat, batch = index.view(-1), index.shape[1]
+
+        def pick(source: Tensor) -> Tensor:
+            return repeat(source.index_select(0, flat).view(self.folds, batch, *source.shape[1:]), entries)
+
+        shares = torch.scalar_tensor(1 / batch) if self._weights is None else pick(self._weights)[:, None] / batch
+        return Rows(pick(self._inputs), pick(self._targets).mT, shares)
+
+
+def repeat(per_fold: Tensor, entries: int) -> Tensor:
+    """A tensor for each member, from one for each fold."""
+    return per_fold.expand(entries, *per_fold.shape).flatten(0, 1)

@@ -1,0 +1,74 @@
+"""What the trainer needs of a stack of networks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from evoflock.models.stack.flat import Flat
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What all members of a stack have in common."""
+
+    inputs: tuple[int, ...]
+    """The shape of one row."""
+    outputs: int
+    copies: int
+    batch: int
+    """Rows in a training step."""
+    device: torch.device
+
+
+class Stack(ABC):
+    autograd: ClassVar[bool] = False
+    """Whether `backward` relies on autograd. If not, the stack runs in inference mode."""
+
+    def __init__(self, architectures: Sequence[Any], frame: Frame) -> None:
+        """`architectures` are sorted by `rank`. A subclass adds its slots here."""
+        self.architectures, self.frame = list(architectures), frame
+        self.members = len(architectures) * frame.copies
+        self.weights = Flat(frame.device)
+        self.statistics = Flat(frame.device)
+        """State that is saved with the weights but not trained, such as running means."""
+        self.noise = Flat(frame.device, torch.int32)
+        """The state of dropout's random streams."""
+
+    grads: Tensor
+    """Laid out like `weights.values`."""
+
+    @staticmethod
+    def rank(architecture: Any) -> Any:
+        """A sort key that puts architectures that can share work next to each other."""
+        return 0
+
+    def initialise(self, randoms: Sequence[np.random.Generator]) -> None:
+        self.weights.draw(randoms)
+        self.statistics.draw(randoms)
+        if len(self.noise):
+            sizes = self.noise.sizes(self.members)
+            words = [
+                r.bit_generator.random_raw(n // 2 + 1).view(np.int32)[:n] for r, n in zip(randoms, sizes, strict=True)
+            ]
+            self.noise.load(np.concatenate(words) | 1)
+
+    def named(self, member: int) -> dict[str, Tensor]:
+        """Views of all that a saved member consists of."""
+        return self.weights.named(member) | self.statistics.named(member)
+
+    @abstractmethod
+    def forward(self, inputs: Tensor, training: bool) -> Tensor:
+        """Outputs of shape (members, outputs, rows), valid until the next call."""
+
+    @abstractmethod
+    def backward(self, slopes: Tensor) -> None:
+        """Set `grads`, given the loss's slope at each output of the last training `forward`."""
+
+    def jacobian(self) -> Tensor:
+        """After `backward`: each row's share of the gradient, with shape (members, weights, rows)."""
+        raise NotImplementedError(f"{type(self).__name__} gives no Jacobian.")

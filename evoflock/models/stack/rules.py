@@ -1,0 +1,189 @@
+"""Update rules. Each member has its own settings, and one call updates the whole stack."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from evoflock.models.stack.heads import Head
+from evoflock.models.stack.network import Stack
+
+OptimizerName: TypeAlias = Literal["adam", "sgd", "adadelta", "lm"]
+
+
+@dataclass(frozen=True)
+class Update:
+    """One entry's optimiser. All entries of a stack have the same `optimizer`."""
+
+    optimizer: OptimizerName = "adam"
+    lr: float = 1e-3
+    weight_decay: float = 0.0
+    """Decoupled for Adam, as in `torch.optim.AdamW`. For the other rules it adds to `l2`."""
+    l2: float = 0.0
+    """Adds l2 / 2 times the sum of squared weights to the loss."""
+    momentum: float = 0.0
+    rho: float = 0.95
+
+
+class Rows(NamedTuple):
+    """Some rows for every member."""
+
+    inputs: Tensor
+    targets: Tensor
+    shares: Tensor
+    """Each row's share of its member's loss: shape (members, 1, rows), or one number for all."""
+
+
+class Rule(ABC):
+    def __init__(self, stack: Stack, head: Head, updates: Sequence[Update]) -> None:
+        self.stack, self.head, self.updates = stack, head, updates
+        self.weights, self.grads = stack.weights.values.detach(), stack.grads
+        self.per_weight: list[Tensor] = []
+        self.per_member: list[Tensor] = []
+        self.shared: list[Tensor] = []
+        """With the two lists above, the state that is carried over when the stack drops members."""
+
+    def _zeros(self) -> Tensor:
+        self.per_weight.append(torch.zeros_like(self.weights))
+        return self.per_weight[-1]
+
+    def _setting(self, per_entry: Sequence[float]) -> Tensor:
+        """A setting for each weight, or a single number if all agree."""
+        if len(set(per_entry)) == 1:
+            return self.weights.new_full((), per_entry[0])
+        per_member = np.repeat(np.array(per_entry, np.float32), self.stack.frame.copies)
+        return self.stack.weights.tensor(self.stack.weights.expand(per_member))
+
+    @abstractmethod
+    def step(self, rows: Rows) -> None:
+        """One update. It never waits for the device."""
+
+
+class Gradient(Rule):
+    decoupled = False
+
+    def __init__(self, stack: Stack, head: Head, updates: Sequence[Update]) -> None:
+        super().__init__(stack, head, updates)
+        self.lr = self._setting([update.lr for update in updates])
+        l2 = [update.l2 + (0 if self.decoupled else update.weight_decay) for update in updates]
+        self.l2 = self._setting(l2) if any(l2) else None
+        self._prepare()
+
+    def step(self, rows: Rows) -> None:
+        outputs = self.stack.forward(rows.inputs, training=True).detach()
+        self.stack.backward(self.head.slope(outputs, rows.targets).mul_(rows.shares))
+        if self.l2 is not None:
+            self.grads.addcmul_(self.weights, self.l2)
+        self._update()
+
+    @abstractmethod
+    def _prepare(self) -> None: ...
+
+    @abstractmethod
+    def _update(self) -> None: ...
+
+
+class SGD(Gradient):
+    def _prepare(self) -> None:
+        self.momentum = self._setting([update.momentum for update in self.updates])
+        self.velocity = self._zeros()
+
+    def _update(self) -> None:
+        torch.addcmul(self.grads, self.velocity, self.momentum, out=self.velocity)
+        self.weights.addcmul_(self.velocity, self.lr, value=-1)
+
+
+class Adam(Gradient):
+    decoupled = True
+
+    def _prepare(self) -> None:
+        self.mean, self.square = self._zeros(), self._zeros()
+        self.direction = torch.zeros_like(self.weights)
+        self.steps, self.one = self.weights.new_zeros(()), self.weights.new_ones(())
+        self.shared.append(self.steps)
+        kept = [1 - update.lr * update.weight_decay for update in self.updates]
+        self.kept = self._setting(kept) if min(kept) < 1 else None
+
+    def _update(self) -> None:
+        self.steps.add_(self.one)
+        # Torch's fused kernel takes one learning rate. At rate 1 and decay 1 it writes the bare step
+        # into `direction`, which each member then scales by its own rate.
+        torch._fused_adamw_(
+            [self.direction], [self.grads], [self.mean], [self.square], [], [self.steps],
+            lr=1.0, beta1=0.9, beta2=0.999, weight_decay=1.0, eps=1e-8, amsgrad=False, maximize=False,
+        )  # fmt: skip
+        if self.kept is not None:
+            self.weights.mul_(self.kept)
+        self.weights.addcmul_(self.direction, self.lr)
+
+
+class Adadelta(Gradient):
+    def _prepare(self) -> None:
+        self.forget = self._setting([1 - update.rho for update in self.updates])
+        self.square, self.moved = self._zeros(), self._zeros()
+        self.delta, self.scratch = torch.empty_like(self.weights), torch.empty_like(self.weights)
+        self.epsilon = self.weights.new_full((), 1e-6)
+
+    def _update(self) -> None:
+        delta, scratch = self.delta, self.scratch
+        self.square.lerp_(torch.mul(self.grads, self.grads, out=scratch), self.forget)
+        torch.add(self.square, self.epsilon, out=delta).div_(torch.add(self.moved, self.epsilon, out=scratch))
+        delta.rsqrt_().mul_(self.grads)
+        self.moved.lerp_(torch.mul(delta, delta, out=scratch), self.forget)
+        self.weights.addcmul_(delta, self.lr, value=-1)
+
+
+class LevenbergMarquardt(Rule):
+    """A damped Gauss-Newton step, kept only by the members whose loss it lowers.
+
+    The damping follows MATLAB's `trainlm`: from 0.001, times 0.1 on success and times 10 on failure.
+    A failed step uses up its epoch. All members must have one shape.
+    """
+
+    def __init__(self, stack: Stack, head: Head, updates: Sequence[Update]) -> None:
+        super().__init__(stack, head, updates)
+        self.damping = self.weights.new_full((stack.members, 1), 1e-3)
+        self.per_member.append(self.damping)
+        l2 = np.repeat([update.l2 + update.weight_decay for update in updates], stack.frame.copies)
+        self.l2 = stack.weights.tensor(l2.astype(np.float32))[:, None]
+
+    def _loss(self, outputs: Tensor, rows: Rows, vectors: Tensor) -> Tensor:
+        fit = self.head.loss(outputs, rows.targets).mul_(rows.shares).sum((1, 2))
+        return fit[:, None] + self.l2 / 2 * vectors.square().sum(1, keepdim=True)
+
+    def step(self, rows: Rows) -> None:
+        stack, order = self.stack, self.stack.weights.order
+        vectors = self.weights[order].view(stack.members, -1)
+        outputs = stack.forward(rows.inputs, training=True)
+        before = self._loss(outputs, rows, vectors)
+        roots = self.head.curvature(outputs).mul_(rows.shares).sqrt_()
+        # MATLAB damps the sum of squares, where this loss is their mean.
+        hessian = torch.diag_embed((self.l2 + self.damping * (2 / stack.frame.batch)).expand_as(vectors))
+        for output in range(stack.frame.outputs):
+            only = torch.zeros_like(roots)
+            only[:, output] = roots[:, output]
+            stack.backward(only)
+            jacobian = stack.jacobian()
+            hessian.baddbmm_(jacobian, jacobian.mT)
+        stack.backward(self.head.slope(outputs, rows.targets).mul_(rows.shares))
+        gradient = self.grads[order].view_as(vectors).addcmul_(vectors, self.l2)
+        factor, trouble = torch.linalg.cholesky_ex(hessian)
+        half = torch.linalg.solve_triangular(factor, gradient[..., None], upper=False)
+        tried = vectors - torch.linalg.solve_triangular(factor.mT, half, upper=True)[..., 0]
+        self.weights.index_copy_(0, order, tried.view(-1))
+        after = self._loss(stack.forward(rows.inputs, training=True), rows, tried)
+        better = (after < before) & (trouble == 0)[:, None]
+        self.weights.index_copy_(0, order, torch.where(better, tried, vectors).view(-1))
+        self.damping.mul_(torch.where(better, 0.1, 10.0)).clamp_(1e-10, 1e10)
+
+
+RULES: dict[OptimizerName, type[Rule]] = {
+    "adam": Adam,
+    "sgd": SGD,
+    "adadelta": Adadelta,
+    "lm": LevenbergMarquardt,
+}

@@ -1,0 +1,108 @@
+"""DEAP's CMA-ES, with bounds and with restarts that double the population (IPOP)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from deap import cma
+from pydantic import Field
+from threadpoolctl import ThreadpoolController
+
+from evoflock.search.errors import InputError
+from evoflock.search.space import Array, Space, Values
+from evoflock.search.strategy import Context, Population, PopulationSettings
+
+MAX_DIMENSION = 1000
+"""Every generation decomposes a matrix of this order."""
+
+_threads = ThreadpoolController()
+
+
+class CMASettings(PopulationSettings):
+    population: int = Field(12, ge=4, le=10_000)
+    sigma: float = Field(0.25, gt=0, le=1)
+    doublings: int = Field(4, ge=0, le=10)
+
+
+class _Sample(np.ndarray):
+    """What `deap.cma` takes for an individual. It only sorts by `fitness`, highest first."""
+
+    fitness: float
+
+
+class CMA(Population):
+    """It samples in the unit cube, whose faces are mirrors."""
+
+    Settings = CMASettings
+    saved = ("distribution", "restarts", "best_genes", "best_loss", "run_loss", "stale")
+
+    def __init__(self, context: Context, settings: CMASettings) -> None:
+        super().__init__(context, settings)
+        self.distribution: dict[str, Any] | None = None
+        self.restarts = self.stale = 0
+        self.best_genes, self.best_loss, self.run_loss = self.space.low, math.inf, math.inf
+
+    @classmethod
+    def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
+        if space.size > MAX_DIMENSION:
+            raise InputError(
+                f"cma handles up to {MAX_DIMENSION:,} dimensions, but this space has {space.size:,}. Use de or iga."
+            )
+        return {"population": 2 * (4 + int(3 * math.log(space.size)))}
+
+    @property
+    def largest_round(self) -> int:
+        return int(self.settings.population * 2**self.settings.doublings)
+
+    def _deap(self, random: np.random.Generator) -> Any:
+        if self.distribution is None:
+            size = min(self.largest_round, self.settings.population * 2**self.restarts)
+            return cma.Strategy(random.uniform(0.2, 0.8, self.space.size), self.settings.sigma, lambda_=size)
+        restored = object.__new__(cma.Strategy)
+        vars(restored).update(self.distribution)
+        return restored
+
+    def ask(self, round: int) -> Values:
+        random = self.random(round)
+        # BLAS gives other last bits with more threads.
+        with _threads.limit(limits=1):
+            self._now = now = self._deap(random)
+            self._samples = now.centroid + now.sigma * random.normal(size=(now.lambda_, now.dim)) @ now.BD.T
+        low, high = self.space.low, self.space.high
+        self._genes = (low + (high - low) * (1 - np.abs(self._samples % 2 - 1))).clip(low, high)
+        return self.space.decode(self._genes)
+
+    def tell(self, round: int, values: Values, losses: Array) -> None:
+        now = self._now
+        self._losses = losses = np.where(np.isnan(losses[:, 0]), np.inf, losses[:, 0])
+        samples = [row.view(_Sample) for row in self._samples]
+        for sample, loss in zip(samples, losses, strict=True):
+            sample.fitness = -loss
+        with _threads.limit(limits=1), np.errstate(all="ignore"):
+            now.update(samples)
+        self.distribution = {
+            k: np.ascontiguousarray(v) if isinstance(v, np.ndarray) else v for k, v in vars(now).items()
+        }
+        self._notice(self._genes, losses)
+        self.stale = 0 if losses.min() < self.run_loss else self.stale + 1
+        self.run_loss = min(self.run_loss, float(losses.min()))
+        healthy = 1e-12 < now.sigma * now.diagD[-1] < 1e3 and now.cond < 1e7
+        if not healthy or self.stale > 20 + 30 * now.dim / now.lambda_:
+            self.distribution, self.run_loss, self.stale, self.restarts = None, math.inf, 0, self.restarts + 1
+
+    def _notice(self, genes: Array, losses: Array) -> bool:
+        if better := bool(len(losses) and losses.min() < self.best_loss):
+            self.best_genes, self.best_loss = genes[losses.argmin()], float(losses.min())
+        return better
+
+    def emigrants(self, count: int) -> tuple[Array, Array]:
+        return self.best_genes[None][:count], np.array([self.best_loss])[:count]
+
+    def immigrate(self, genes: Array, losses: Array) -> None:
+        """The distribution moves to an immigrant that beats all it has seen."""
+        if self._notice(genes, losses) and self.distribution:
+            centre = (self.best_genes - self.space.low) / (self.space.high - self.space.low)
+            self.distribution = self.distribution | {"centroid": centre}
+
+    def generation(self) -> dict[str, float]:
+        return self.loss_columns(self._losses) | {"sigma": self._now.sigma, "restarts": self.restarts}
