@@ -14,7 +14,20 @@ from evoflock.search.settings import Seconds, Settings
 from evoflock.search.usercode import Reference
 
 DATA_KEYWORDS = {"test_data": "test_path"} | {
-    name: name for name in ("target", "features", "drop", "group", "positive", "task", "test_size")
+    name: name
+    for name in (
+        "target",
+        "features",
+        "drop",
+        "group",
+        "positive",
+        "task",
+        "test_size",
+        "time",
+        "patient",
+        "visit",
+        "code",
+    )
 }
 """Keywords and options that stand for a key of the `[data]` table."""
 PATHS = ("path", "test_path")
@@ -27,6 +40,7 @@ class Spec(Settings):
 
     model: Any = None
     objective: Any = None
+    command: str | list[str] | None = None
     search: str | None = None
     preset: Literal["paper"] | None = None
     direction: Literal["minimize", "maximize"] | None = None

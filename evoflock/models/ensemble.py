@@ -113,8 +113,8 @@ class Ensemble:
         }
 
     @classmethod
-    def load(cls, folder: Path) -> "Ensemble":
-        """Reads JSON and safetensors only, so nothing in the folder is executed."""
+    def load(cls, folder: Path, kind: type[Model] | None = None) -> "Ensemble":
+        """Reads JSON and safetensors only, so nothing in the folder is executed. `kind` is a user's own model."""
         saved = json.loads((folder / DESCRIPTION).read_bytes())
         tensors = safetensors.load((folder / TENSORS).read_bytes())
 
@@ -122,7 +122,7 @@ class Ensemble:
             return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
         task = Task([Target(**target) for target in saved["targets"]], saved["metric"])
-        model = MODELS.load(saved["model"])(task, saved["preset"])
+        model = (kind or MODELS.load(saved["model"]))(task, saved["preset"])
         encoders = [model.Encoder(**plain, **under(f"{fold}.encoder.")) for fold, plain in enumerate(saved["encoders"])]
         ensemble = cls(model, saved["params"], encoders, saved["inputs"], saved["thresholds"])
         for fold in range(len(encoders)):

@@ -69,6 +69,8 @@ class Program:
     inputs: Tensor
     outputs: Tensor
     slopes: Tensor
+    source: Tensor | None = None
+    """What `inputs` is a copy of."""
     forward: Calls = field(default_factory=list)
     backward: Calls = field(default_factory=list)
     factors: list[tuple[Slot, Tensor, Tensor]] = field(default_factory=list)
@@ -208,7 +210,9 @@ class DenseStack(Stack):
 
     def forward(self, inputs: Tensor, training: bool) -> Tensor:
         program = self._program(inputs.shape[1], training)
-        program.inputs.copy_(inputs)
+        if inputs is not program.source:
+            program.inputs.copy_(inputs)
+            program.source = inputs
         for call in program.forward:
             call()
         return program.outputs

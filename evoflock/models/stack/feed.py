@@ -79,6 +79,8 @@ class Feed:
         Every batch is full, so no padding reaches batch norm or the loss: the last one is topped up from the
         start of the shuffled rows.
         """
+        if batch == max(self.train_sizes):
+            return np.asarray(self._starts[:-1, None] + np.arange(batch))[None]
         steps = 1 if batch == min(self.train_sizes) else math.ceil(np.mean(self.train_sizes) / batch)
         shuffled = [
             start + np.resize(random.permutation(size), (steps, batch))
@@ -87,8 +89,12 @@ class Feed:
         return np.stack(shuffled, axis=1)
 
     def epochs(self, batch: int, randoms: Sequence[np.random.Generator]) -> Iterator[Tensor]:
+        """Each epoch's order. With all rows in every step, it is the same tensor each time."""
+        order = None
         while True:
-            yield self._tensor(self.order(batch, randoms))
+            if order is None or batch < max(self.train_sizes):
+                order = self._tensor(self.order(batch, randoms))
+            yield order
 
     def rows(self, index: Tensor, entries: int) -> Rows:
         """One step's rows, from an index of shape (folds, batch). Entries share them."""

@@ -63,7 +63,7 @@ class Stack(ABC):
 
     @abstractmethod
     def forward(self, inputs: Tensor, training: bool) -> Tensor:
-        """Outputs of shape (members, outputs, rows), valid until the next call."""
+        """Outputs of shape (members, outputs, rows), valid until the next call. Callers never change `inputs`."""
 
     @abstractmethod
     def backward(self, slopes: Tensor) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 from evoflock.models.stack.feed import Feed, pieces, repeat
 from evoflock.models.stack.heads import Head
 from evoflock.models.stack.network import Frame, Stack
-from evoflock.models.stack.rules import RULES, Rule, Update
+from evoflock.models.stack.rules import RULES, Rows, Rule, Update
 from evoflock.search.seeds import stream
 from evoflock.search.space import Array
 
@@ -104,13 +105,6 @@ def computing(autograd: bool = False) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def infer(stack: Stack, per_fold: Tensor) -> Tensor:
-    """Every member's outputs on its fold's rows."""
-    entries = len(stack.architectures)
-    parts = pieces(per_fold.shape[1])
-    return torch.cat([stack.forward(repeat(per_fold[:, at], entries), training=False).clone() for at in parts], 2)
-
-
 class Session:
     """The entries that are still in the stack, with their state."""
 
@@ -119,6 +113,8 @@ class Session:
         self.stack = make([entry.architecture for entry in entries], frame)
         self.rule: Rule = RULES[entries[0].update.optimizer](self.stack, head, [e.update for e in entries])
         self.sizes = self.stack.weights.sizes(self.stack.members).reshape(len(entries), -1).sum(axis=1)
+        self._whole: tuple[Tensor, Rows] | None = None
+        self._valid: list[Tensor] = []
 
     def initialise(self) -> None:
         folds = range(self.frame.copies)
@@ -146,13 +142,23 @@ class Session:
         return smaller
 
     def epoch(self, feed: Feed, order: Tensor) -> None:
-        for index in order:
-            self.rule.step(feed.rows(index, len(self.entries)))
+        if len(order) > 1:
+            for index in order:
+                self.rule.step(feed.rows(index, len(self.entries)))
+            return
+        if self._whole is None or self._whole[0] is not order:
+            self._whole = order, feed.rows(order[0], len(self.entries))
+        self.rule.step(self._whole[1])
 
     def validate(self, feed: Feed) -> tuple[Array, Array]:
         """Each entry's outputs and loss."""
         count = len(self.entries)
-        outputs = infer(self.stack, feed.valid.inputs)
+        inputs = feed.valid.inputs
+        parts = pieces(inputs.shape[1])
+        if len(parts) == 1:
+            self._valid = self._valid or [repeat(inputs, count)]
+        each = self._valid or (repeat(inputs[:, at], count) for at in parts)
+        outputs = torch.cat([self.stack.forward(part, training=False).clone() for part in each], dim=2)
         losses = self.head.loss(outputs, repeat(feed.valid.targets, count)).unflatten(0, (count, -1))
         total = losses.mul_(feed.valid.shares).sum((1, 2, 3))
         return outputs.unflatten(0, (count, -1)).cpu().numpy(), total.cpu().numpy().astype(np.float64)
@@ -160,9 +166,9 @@ class Session:
     def vectors(self, name: Literal["weights", "statistics"]) -> list[Array]:
         """For each entry, one vector a fold."""
         flat, copies = getattr(self.stack, name), self.frame.copies
-        ends = flat.sizes(self.stack.members).cumsum()[copies - 1 :: copies]
+        ends = [0, *flat.sizes(self.stack.members).cumsum()[copies - 1 :: copies].tolist()]
         joined = flat.values.detach().index_select(0, flat.order).cpu().numpy()
-        return [part.reshape(copies, len(part) // copies) for part in np.split(joined, ends[:-1])]
+        return [joined[start:stop].reshape(copies, (stop - start) // copies) for start, stop in pairwise(ends)]
 
 
 def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, schedule: Schedule) -> list[Trained]:

@@ -12,7 +12,7 @@ from evoflock.models.stack.trainer import computing
 from evoflock.search.seeds import stream
 from evoflock.search.space import Array
 
-TILE_WORK = {"cpu": 2_000_000, "cuda": 200_000_000}
+TILE_WORK = {"cpu": 1_400_000, "cuda": 200_000_000}
 """Multiplications in one pass. On a CPU, few enough for its activations to stay in the cache."""
 MAX_TILE = {"cpu": 32, "cuda": 1024}
 
@@ -35,15 +35,17 @@ class UntrainedLoss:
         ]
 
     def __call__(self, vectors: Array) -> Array:
-        tiles = -(-len(vectors) // self.tile)
-        padded = np.zeros((tiles * self.tile, self.size), np.float32)
-        padded[: len(vectors)] = vectors
-        with computing(self.stack.autograd):
-            weights = self.stack.weights.tensor(padded)
-            losses = weights.square().sum(dim=1).mul_(self.l2 / 2)
-            for tile, loss in zip(weights.view(tiles, -1), losses.view(tiles, -1), strict=True):
-                torch.index_select(tile, 0, self.positions, out=self.stack.weights.values.detach())
-                for inputs, at in self.pieces:
-                    fit = self.head.loss(self.stack.forward(inputs, training=False), self.rows.targets[..., at])
-                    loss.add_(fit.mul_(self.rows.shares[..., at]).sum((1, 2)))
+        tiles, stack = -(-len(vectors) // self.tile), self.stack
+        with computing(stack.autograd):
+            weights = torch.zeros(tiles * self.tile, self.size, device=stack.frame.device)
+            weights[: len(vectors)] = torch.from_numpy(np.ascontiguousarray(vectors))
+            losses = torch.linalg.vector_norm(weights, dim=1).square_().mul_(self.l2 / 2)
+            loaded = stack.weights.values.detach()
+            for inputs, at in self.pieces:
+                outputs = weights.new_empty(len(weights), stack.frame.outputs, inputs.shape[1])
+                for tile, out in zip(weights.view(tiles, -1), outputs.split(self.tile), strict=True):
+                    torch.index_select(tile, 0, self.positions, out=loaded)
+                    out.copy_(stack.forward(inputs, training=False))
+                fit = self.head.loss(outputs, self.rows.targets[..., at])
+                losses.add_(torch.mv(fit.flatten(0, 1), self.rows.shares[0, 0, at]).view(len(weights), -1).sum(dim=1))
             return losses[: len(vectors)].cpu().numpy().astype(np.float64)
