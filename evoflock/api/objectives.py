@@ -1,19 +1,21 @@
 """Builds the objective that a spec asks for."""
 
 from evoflock.api.built import Built, refuse
+from evoflock.api.own_model import model_class
 from evoflock.api.own_objective import build_own
 from evoflock.api.spec import Spec
-from evoflock.models import MODELS, SEARCHES
+from evoflock.models import SEARCHES
 from evoflock.search.errors import InputError
 
 
 def _model(spec: Spec) -> Built:
     refuse(spec, ("direction", "batch", "vector"), "a model")
     search = spec.search or "architecture"
-    objective = SEARCHES.load(search).build(MODELS.load(str(spec.model)), spec)
+    objective = SEARCHES.load(search).build(model_class(spec.model, spec.space), spec)
     data = objective.problem.data
+    notes = data.notes + objective.problem.model.notes
     settled = {"search": search} | objective.tables()
-    return Built(objective, settled, objective.default_strategy, data.notes, data.summary, data.fingerprint)
+    return Built(objective, settled, objective.default_strategy, notes, data.summary, data.fingerprint)
 
 
 def build_objective(spec: Spec) -> Built:

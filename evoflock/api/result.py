@@ -2,10 +2,12 @@
 
 import json
 import tomllib
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evoflock.models import MODELS
 from evoflock.search.errors import InputError
 from evoflock.search.folder import MODEL, RESULT, SPEC, RunFolder
 
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
 class Run:
     """A finished, running or interrupted run, as it stood when each attribute was first read."""
 
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, factory: Any = None) -> None:
+        self._factory = factory
         self.folder, self.path = folder, folder.path
         self.header = folder.header()
 
@@ -88,6 +91,28 @@ class Run:
 
         return tables.trials(self.folder.journal)
 
+    @property
+    def front(self) -> "pd.DataFrame":
+        """With several objectives: the complete trials that no other beats in all, best first by the first."""
+        from evoflock.search.front import pareto
+
+        names, maximised = zip(*self.header["scores"], strict=True)
+        if len(names) < 2:
+            raise InputError("A Pareto front needs several objectives, but this run has one.")
+        trials = self._candidates(names)
+        losses = trials[list(names)].to_numpy(float) * [-1 if each else 1 for each in maximised]
+        return trials[pareto(losses)].sort_values(names[0], ascending=not maximised[0], kind="stable")
+
+    def _candidates(self, names: Sequence[str]) -> "pd.DataFrame":
+        if self.header["parameters"] is not None:
+            return self.trials[self.trials["status"] == "complete"]
+        import pandas as pd
+
+        from evoflock.search import tables
+
+        found = [each for each in tables.evaluations(self.folder.journal) if each["status"] == "complete"]
+        return pd.DataFrame([[e["trial"], *e["scores"], e["params"]] for e in found], columns=["trial", *names, "x"])
+
     @cached_property
     def generations(self) -> "pd.DataFrame":
         """A row per island and generation, with the strategy's figures: best, mean, spread, rates."""
@@ -113,11 +138,19 @@ class Run:
         if not (self.path / MODEL).is_dir():
             reason = "it ran your own objective" if self.status == "complete" else f"it is {self.status}"
             raise InputError(f"{self.path} holds no model: {reason}.")
+        from evoflock.api.own_model import model_class
         from evoflock.models.ensemble import Ensemble
 
-        return Ensemble.load(self.path / MODEL)
+        if self.spec["model"] in MODELS.entries:
+            return Ensemble.load(self.path / MODEL)
+        if self._factory is None:
+            raise InputError(
+                f"{self.path} holds the weights of your own module, and opening a run executes no code. "
+                "Name the factory: --model FILE.py:FUNCTION, or ef.load(folder, model=factory)."
+            )
+        return Ensemble.load(self.path / MODEL, model_class(self._factory, {}))
 
 
-def load(path: str | Path) -> Run:
-    """Open the run in a folder."""
-    return Run(RunFolder(path))
+def load(path: str | Path, model: Any = None) -> Run:
+    """Open the run in a folder. To predict with your own module, give its factory as `model`."""
+    return Run(RunFolder(path), model)

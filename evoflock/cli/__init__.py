@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from evoflock.cli import catalogue, predict, resume, run, show
+from evoflock.cli import catalogue, export, predict, resume, run, show
 from evoflock.search.errors import InputError, RunError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command("run")(run.command)
 app.command("resume")(resume.command)
 app.command("show")(show.command)
 app.command("predict")(predict.command)
+app.command("export")(export.command)
 app.command("list")(catalogue.command)
 
 

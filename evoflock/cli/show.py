@@ -59,6 +59,9 @@ def print_summary(run: "Run") -> None:
     if not console.is_terminal:
         console.width = 200
     console.print("\n".join(_lines(run)), soft_wrap=True)
+    if len(run.header["scores"]) > 1 and result["best"]:
+        front = run.front[["trial", *(name for name, _ in run.header["scores"])]]
+        console.print(f"The Pareto front has {len(front)} trials:\n{front.to_string(index=False, max_rows=20)}")
     if result["test"]:
         console.print(_test_table(result))
         looks = [f"The test rows have been scored {result['test_looks']} times."] * (result["test_looks"] > 1)

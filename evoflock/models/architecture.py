@@ -8,13 +8,18 @@ import numpy as np
 from evoflock.models import finish
 from evoflock.models.objective import ModelObjective, detail
 from evoflock.models.problem import Problem
+from evoflock.models.settings import ArchitectureTrainingSettings
 from evoflock.search.executor import Job
 from evoflock.search.leaders import Leaders
-from evoflock.search.objective import Batch, Finish, Results
+from evoflock.search.objective import Batch, Finish, Results, Score
 from evoflock.search.space import Array, Named, parse_parameter
+
+GPU_POPULATION = 32
 
 
 class ArchitectureSearch(ModelObjective):
+    name = "architecture"
+    Training = ArchitectureTrainingSettings
     default_strategy = "tpe"
     space: Named
 
@@ -26,8 +31,17 @@ class ArchitectureSearch(ModelObjective):
         self.space = model.space(self.table)
         model.check(self.space, data)
         problem.splits("search")
-        self.scores = (problem.task.score,)
+        self.scores = (problem.task.score, *[Score("size")] * problem.training.minimize_size)
         self.max_passes = problem.training.epochs * problem.training.folds
+
+    @property
+    def search_defaults(self) -> dict[str, Any]:
+        own = super().search_defaults
+        # A GPU is only kept busy by a large stack.
+        wide = {"population": GPU_POPULATION} if self.problem.device == "cuda" else {}
+        # A small network's loss says nothing about its place on the front.
+        unpruned = {"pruning": False} if self.problem.training.minimize_size else {}
+        return own | {"strategy": wide | unpruned | own.get("strategy", {})}
 
     def cut(self, batch: Batch) -> list[Array]:
         designs = [self.problem.model.design(params) for params in batch.values]
@@ -37,7 +51,10 @@ class ArchitectureSearch(ModelObjective):
         problem = self.problem
         designs = [problem.model.design(params) for params in batch.values]
         stack = problem.train("search", designs, [(trial,) for trial in batch.trials], cutoffs=batch.cutoffs)
-        scores = [[problem.score("search", *each)] for each in zip(designs, stack, strict=True)]
+        scores = [
+            [problem.score("search", design, trained), problem.model.size(design, problem.data)][: len(self.scores)]
+            for design, trained in zip(designs, stack, strict=True)
+        ]
         passes = [trained.epochs * problem.training.folds for trained in stack]
         return Results(np.array(scores), np.array(passes, float), [detail(trained) for trained in stack])
 

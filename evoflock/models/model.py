@@ -13,6 +13,8 @@ from evoflock.models.stack.rules import Update
 from evoflock.models.task import Task
 from evoflock.search.space import Choice, Named, Params
 
+MAX_WEIGHTS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Design:
@@ -41,6 +43,8 @@ class Model(ABC):
 
     def __init__(self, task: Task, preset: str | None = None) -> None:
         self.task, self.paper = task, preset == "paper"
+        self.notes: list[str] = []
+        """What the user should know before the search, in sentences."""
 
     @classmethod
     def data_defaults(cls, preset: str | None) -> dict[str, Any]:
@@ -49,6 +53,10 @@ class Model(ABC):
 
     def training_defaults(self) -> dict[str, Any]:
         """Its own defaults for the `[training]` table."""
+        return {}
+
+    def search_defaults(self, search: str) -> dict[str, Any]:
+        """Its own default `budget` and `strategy` table for "architecture" or "weights"."""
         return {}
 
     @property

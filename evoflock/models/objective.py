@@ -12,6 +12,7 @@ from evoflock.search.objective import Detail, Objective
 
 class ModelObjective(Objective):
     Training: ClassVar[type[TrainingSettings]] = TrainingSettings
+    name: ClassVar[str]
     default_strategy: ClassVar[str]
     stacked = True
     table: dict[str, Any]
@@ -30,6 +31,10 @@ class ModelObjective(Objective):
         model.task = data.task = data.task.scored_by(training.metric)
         training = training.model_copy(update={"metric": data.task.metric})
         return cls(Problem(model, data, training, spec.seed, spec.device), spec.space)
+
+    @property
+    def search_defaults(self) -> dict[str, Any]:
+        return self.problem.model.search_defaults(self.name)
 
     def tables(self) -> dict[str, Any]:
         """Its tables of the spec, with every default filled in."""

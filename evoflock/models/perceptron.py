@@ -9,14 +9,13 @@ from pydantic import Field
 
 from evoflock.models.data.table import Table
 from evoflock.models.data.table_encoder import Scaling, TableEncoder
-from evoflock.models.model import Design, Model
+from evoflock.models.model import MAX_WEIGHTS, Design, Model
 from evoflock.models.settings import Hyper
 from evoflock.models.stack.activations import ActivationName
 from evoflock.models.stack.dense import Dense, DenseStack
 from evoflock.search.errors import InputError
 from evoflock.search.space import Choice, Named, Parameter, Params
 
-MAX_WEIGHTS = 10_000_000
 MAX_LM_WEIGHTS = 2_000
 
 _PER_LAYER = re.compile(r"(width|dropout)_([1-9]\d*)")

@@ -151,7 +151,13 @@ class Problem:
             for row, (design, key) in enumerate(zip(designs, keys, strict=True))
         ]
         feed = self.prepared(scheme, designs[0].encoding).feed
-        return train(self.model.stack, entries, feed, self.model.head, replace(usual, **changes))
+        return train(
+            self.model.stack,
+            entries,
+            feed,
+            self.model.head,
+            replace(usual, cuda_graphs=settings.cuda_graphs, **changes),
+        )
 
     def out_of_fold(self, scheme: Scheme, design: Design, trained: Trained) -> tuple[Array, Array]:
         """The truth and the predictions for every validation row."""

@@ -16,6 +16,13 @@ class TrainingSettings(Settings):
     class_weight: Literal["balanced"] | dict[str, PositiveFloat] | None = None
     finalists: int = Field(5, ge=1, le=16)
     stack: int | None = Field(None, ge=1)
+    cuda_graphs: bool = False
+
+
+class ArchitectureTrainingSettings(TrainingSettings):
+    """With `search = "architecture"`."""
+
+    minimize_size: bool = False
 
 
 class WeightTrainingSettings(TrainingSettings):

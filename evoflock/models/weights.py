@@ -24,6 +24,7 @@ MAX_RANDOM_STARTS = 128
 
 class WeightSearch(ModelObjective):
     Training = WeightTrainingSettings
+    name = "weights"
     default_strategy = "iga"
 
     def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:

@@ -7,6 +7,7 @@ STRATEGIES = Registry(
     {
         "tpe": Entry("evoflock.strategies.bayesian:TPE", "Optuna's tree-structured Parzen estimator"),
         "gp": Entry("evoflock.strategies.bayesian:GP", "Optuna's Gaussian process, for few and costly trials"),
+        "nsga2": Entry("evoflock.strategies.sampled:NSGA2", "Optuna's NSGA-II, for several objectives"),
         "ga": Entry("evoflock.strategies.ga:GA", "genetic algorithm with roulette selection and fixed rates"),
         "aga": Entry("evoflock.strategies.aga:AGA", "genetic algorithm whose rates adapt to each individual"),
         "iga": Entry("evoflock.strategies.iga:IGA", "genetic algorithm with selection by thirds and adaptive rates"),

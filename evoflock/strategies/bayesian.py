@@ -4,74 +4,19 @@ Each round builds a study afresh from what has been asked and told, and seeds it
 So a resumed run goes on exactly, and a round's cost is bounded by `history`.
 """
 
-import warnings
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from evoflock.search.seeds import derive_seed
-from evoflock.search.space import Array, Choice, Int, Named, Parameter, Params, Space, Values
+from evoflock.search.space import Array, Params, Space, Values
 from evoflock.search.strategy import Context, Strategy, StrategySettings
-
-
-def _distribution(parameter: Parameter) -> BaseDistribution:
-    if isinstance(parameter, Choice):
-        return CategoricalDistribution(range(len(parameter.options)))
-    if isinstance(parameter, Int):
-        return IntDistribution(int(parameter.low), int(parameter.high), log=parameter.log)
-    return FloatDistribution(parameter.low, parameter.high, log=parameter.log)
-
-
-class OptunaSpace:
-    """A space as Optuna sees it: every free parameter in every trial, and a choice by its index."""
-
-    def __init__(self, space: Space) -> None:
-        self.space = space
-        self.distributions: dict[str, BaseDistribution] = (
-            {name: _distribution(parameter) for name, parameter in space.free.items()}
-            if isinstance(space, Named)
-            else {f"x{i}": FloatDistribution(*ends) for i, ends in enumerate(zip(space.low, space.high, strict=True))}
-        )
-
-    def values(self, drawn: list[Params]) -> Values:
-        space = self.space
-        if not isinstance(space, Named):
-            return np.array([[params[name] for name in self.distributions] for params in drawn])
-        choices = {name: p.options for name, p in space.free.items() if isinstance(p, Choice)}
-        return [space.complete(params | {name: choices[name][params[name]] for name in choices}) for params in drawn]
-
-    def params(self, values: Values, random: np.random.Generator) -> list[Params]:
-        """A parameter that was not in use gets a random value, so that it tells the sampler nothing."""
-        space = self.space
-        if not isinstance(space, Named):
-            return [
-                dict(zip(self.distributions, row, strict=True)) for row in values.clip(space.low, space.high).tolist()
-            ]
-        rows: list[Params] = [{} for _ in values]
-        for name, parameter in space.free.items():
-            for row, point, filler in zip(rows, values, parameter.decode(random.random(len(values))), strict=True):
-                value = point.get(name, filler)
-                row[name] = parameter.index(value) if isinstance(parameter, Choice) else value
-        return rows
-
-
-@contextmanager
-def quiet_optuna() -> Iterator[None]:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            yield
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+from evoflock.strategies.optuna_space import OptunaSpace, failures_as_worst, quiet_optuna
 
 
 class BayesianSettings(StrategySettings):
@@ -114,11 +59,8 @@ class Bayesian(Strategy):
     def _study(self, round: int) -> optuna.Study:
         sampler = self.sampler(derive_seed(self.context.seed, "sampler", round))
         study = optuna.create_study(sampler=sampler, directions=["minimize"] * self.context.objectives)
-        sound = self._losses[~np.isnan(self._losses[:, 0])]
-        if len(sound):
-            # Optuna ignores failed trials, and would return to them. Here they are worse than the worst.
-            worst = sound.max(axis=0) + np.where(np.ptp(sound, axis=0) > 0, np.ptp(sound, axis=0) / 10, 1)
-            losses = np.where(np.isnan(self._losses), worst, self._losses)
+        losses = failures_as_worst(self._losses, self._losses)
+        if not np.isnan(losses).any():
             study.add_trials(self._trial(self._told[row], losses[row].tolist()) for row in self._remembered(round))
         study.add_trials(self._trial(params, None) for asked in self._pending.values() for params in asked)
         return study

@@ -13,7 +13,8 @@ from evoflock.models.stack.feed import Examples, Feed, Fold
 from evoflock.models.stack.layers import MULTIPLIER, dropout_mask
 from evoflock.models.stack.network import Frame
 from evoflock.models.stack.rules import Update
-from evoflock.models.stack.trainer import Entry, Schedule, Session, train
+from evoflock.models.stack.session import Entry, Session
+from evoflock.models.stack.trainer import Schedule, train
 from evoflock.search.seeds import stream
 
 CPU = torch.device("cpu")

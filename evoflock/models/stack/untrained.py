@@ -8,7 +8,7 @@ import torch
 from evoflock.models.stack.feed import EVALUATION_ROWS, Feed, pieces
 from evoflock.models.stack.heads import Head
 from evoflock.models.stack.network import Frame, Stack
-from evoflock.models.stack.trainer import computing
+from evoflock.models.stack.runtime import computing
 from evoflock.search.seeds import stream
 from evoflock.search.space import Array
 
@@ -36,7 +36,7 @@ class UntrainedLoss:
 
     def __call__(self, vectors: Array) -> Array:
         tiles, stack = -(-len(vectors) // self.tile), self.stack
-        with computing(stack.autograd):
+        with computing(stack.autograd, stack.frame.device):
             weights = torch.zeros(tiles * self.tile, self.size, device=stack.frame.device)
             weights[: len(vectors)] = torch.from_numpy(np.ascontiguousarray(vectors))
             losses = torch.linalg.vector_norm(weights, dim=1).square_().mul_(self.l2 / 2)
@@ -48,4 +48,4 @@ class UntrainedLoss:
                     out.copy_(stack.forward(inputs, training=False))
                 fit = self.head.loss(outputs, self.rows.targets[..., at])
                 losses.add_(torch.mv(fit.flatten(0, 1), self.rows.shares[0, 0, at]).view(len(weights), -1).sum(dim=1))
-            return losses[: len(vectors)].cpu().numpy().astype(np.float64)
+            return np.array(losses[: len(vectors)].cpu().numpy(), np.float64)

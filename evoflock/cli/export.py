@@ -1,0 +1,18 @@
+"""`evoflock export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evoflock.cli import options
+
+
+def command(
+    path: options.Folder,
+    optuna: Annotated[Path, Option(metavar="FILE", help="A new file, in Optuna's journal storage format.")],
+) -> None:
+    """Write a run as a study that Optuna and optuna-dashboard open."""
+    from evoflock.api.export import export_optuna
+
+    print(f'Wrote the study "{export_optuna(path, optuna)}" to {optuna}.')

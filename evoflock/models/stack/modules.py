@@ -1,0 +1,152 @@
+"""A user's `torch.nn` modules as a stack: through `torch.func.vmap` where that works, and else one at a time."""
+
+import inspect
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, vmap
+
+from evoflock.models.stack.flat import Slot
+from evoflock.models.stack.network import Frame, Stack
+
+PROBE_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    factory: Callable[..., nn.Module]
+    params: str
+    """As JSON, so that it can be hashed and sorted."""
+
+    def build(self, inputs: int, outputs: int, seed: int = 0) -> nn.Module:
+        """A new module on the CPU. The factory is given `inputs` and `outputs` if it has those parameters."""
+        wanted = inspect.signature(self.factory).parameters
+        sizes = {name: size for name, size in (("inputs", inputs), ("outputs", outputs)) if name in wanted}
+        with torch.random.fork_rng([]), torch.inference_mode(False), torch.no_grad():
+            torch.default_generator.manual_seed(seed)
+            module = self.factory(json.loads(self.params), **sizes)
+            if not isinstance(module, nn.Module):
+                raise TypeError(f"The factory must return a torch.nn.Module, but returned {module!r:.200}.")
+            if any(nn.parameter.is_lazy(tensor) for tensor in module.parameters()):
+                module.eval()(torch.zeros(PROBE_ROWS, inputs))
+        return module
+
+
+def _tensors(module: nn.Module) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """What is trained, and what is only kept. Counters are shared by a block's members."""
+    every: dict[str, Tensor] = dict(module.named_parameters()) | dict(module.named_buffers())
+    floats = {name: tensor for name, tensor in every.items() if tensor.is_floating_point() and tensor.numel()}
+    trained = {name: tensor for name, tensor in floats.items() if tensor.requires_grad}
+    return trained, {name: tensor for name, tensor in floats.items() if name not in trained}
+
+
+def _mapped(module: nn.Module, tensors: dict[str, Tensor], inputs: Tensor) -> Tensor:
+    def one(own: dict[str, Tensor], rows: Tensor) -> Any:
+        return functional_call(module, own, (rows,))
+
+    return vmap(one, randomness="different")(tensors, inputs)  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=1024)
+def obstacle(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
+    """Why these modules cannot be stacked, if they cannot. Raises if one does not even run alone."""
+    module = blueprint.build(inputs, outputs)
+    with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
+        shape = tuple(module.eval()(torch.randn(PROBE_ROWS, inputs)).shape)
+        if shape not in [(PROBE_ROWS, outputs), (PROBE_ROWS * outputs,)] or (len(shape) == 1 and outputs > 1):
+            raise ValueError(f"For {PROBE_ROWS} rows it must return shape ({PROBE_ROWS}, {outputs}), not {shape}.")
+        trained, kept = _tensors(module)
+        if not trained:
+            raise ValueError("It has no weights to train.")
+        pair = {name: torch.stack([tensor, tensor]) for name, tensor in (trained | kept).items()}
+        try:
+            _mapped(module.train(), pair, torch.randn(2, PROBE_ROWS, inputs)).sum().backward()
+            _mapped(module.eval(), pair, torch.randn(2, PROBE_ROWS, inputs))
+        except Exception as error:
+            return str(error).splitlines()[0][:200]
+    return None
+
+
+@dataclass
+class Block:
+    """Neighbouring members built from one blueprint."""
+
+    blueprint: Blueprint
+    members: slice
+    module: nn.Module
+    stacked: bool
+    trained: list[Slot]
+    kept: list[Slot]
+    tensors: dict[str, Tensor]
+
+    def forward(self, inputs: Tensor, training: bool) -> Tensor:
+        if self.module.training != training:
+            self.module.train(training)
+        rows = inputs[self.members]
+        if self.stacked:
+            outputs = _mapped(self.module, self.tensors, rows)
+        else:
+            each = [{name: tensor[at] for name, tensor in self.tensors.items()} for at in range(len(rows))]
+            outputs = torch.stack([functional_call(self.module, own, (x,)) for own, x in zip(each, rows, strict=True)])
+        return outputs.reshape(*rows.shape[:2], -1).mT
+
+
+class ModuleStack(Stack):
+    autograd = True
+
+    def __init__(self, architectures: Sequence[Blueprint], frame: Frame) -> None:
+        super().__init__(architectures, frame)
+        self._sizes = frame.inputs[0], frame.outputs
+        self._blocks, start = [], 0
+        for blueprint, alike in groupby(architectures):
+            members = range(start, start := start + len(list(alike)) * frame.copies)
+            module = blueprint.build(*self._sizes).to(frame.device)
+            trained, kept = (
+                [flat.add(name, members, tuple(tensor.shape)) for name, tensor in tensors.items()]
+                for flat, tensors in zip((self.weights, self.statistics), _tensors(module), strict=True)
+            )
+            stacked = obstacle(blueprint, *self._sizes) is None
+            self._blocks.append(
+                Block(blueprint, slice(members.start, start), module.train(), stacked, trained, kept, {})
+            )
+        self.grads = torch.zeros_like(self.weights.values)
+        self._leaves: list[Tensor] = []
+        self._grad_views = [slot.of(self.grads) for block in self._blocks for slot in block.trained]
+        for block in self._blocks:
+            # `data` gives each view its own version counter, so that updating one does not upset autograd on another.
+            trained_views = {slot.name: slot.of(self.weights.values).data.requires_grad_() for slot in block.trained}
+            block.tensors = trained_views | {slot.name: slot.of(self.statistics.values).data for slot in block.kept}
+            self._leaves += trained_views.values()
+
+    @staticmethod
+    def rank(architecture: Blueprint) -> str:
+        return architecture.params
+
+    def initialise(self, randoms: Sequence[np.random.Generator]) -> None:
+        """Each member starts as its factory makes it."""
+        for block in self._blocks:
+            for at, random in enumerate(randoms[block.members]):
+                trained, kept = _tensors(block.blueprint.build(*self._sizes, int(random.integers(2**62))))
+                for name, tensor in (trained | kept).items():
+                    block.tensors[name].data[at].copy_(tensor.detach())
+        torch.default_generator.manual_seed(seed := int(randoms[0].integers(2**62)))
+        if self.frame.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def forward(self, inputs: Tensor, training: bool) -> Tensor:
+        with torch.set_grad_enabled(training):
+            # A module may change its input in place.
+            inputs = inputs.clone()
+            self._outputs = torch.cat([block.forward(inputs, training) for block in self._blocks])
+        return self._outputs
+
+    def backward(self, slopes: Tensor) -> None:
+        grads = torch.autograd.grad(self._outputs, self._leaves, slopes, materialize_grads=True)
+        torch._foreach_copy_(self._grad_views, grads)
