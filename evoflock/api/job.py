@@ -12,6 +12,7 @@ from evoflock.api.progress import Display
 from evoflock.search import tables
 from evoflock.search.csvfile import to_csv
 from evoflock.search.executor import Job
+from evoflock.search.finishing import Finishing
 from evoflock.search.folder import FORMAT, RESULT, SPEC, TRIALS, RunFolder
 from evoflock.search.loop import search
 from evoflock.search.plan import Tally
@@ -60,7 +61,7 @@ def _finish(prepared: Prepared, folder: RunFolder, tally: Tally, display: Displa
     return summary
 
 
-def run_job(prepared: Prepared, folder: RunFolder, display: Display) -> Job[None]:
+def run_job(prepared: Prepared, folder: RunFolder, display: Display, finishing: Finishing | None = None) -> Job[None]:
     journal = folder.journal
     if journal.path.exists():
         folder.write(SPEC, prepared.spec.to_toml())

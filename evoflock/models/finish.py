@@ -1,6 +1,6 @@
 """The honest finish: train the finalists again, choose one, and only then look at the test rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from evoflock.models.problem import Problem, Scheme
 from evoflock.models.stack.trainer import Key, Trained
 from evoflock.search.errors import RunError
 from evoflock.search.executor import Job, Task, gather
+from evoflock.search.finishing import Finishing
 from evoflock.search.objective import Finish
 from evoflock.search.space import Array, Params
 
@@ -89,24 +90,40 @@ def _describe(each: Retrained) -> dict[str, Any]:
     }
 
 
+def _stacks(problem: Problem, contenders: Sequence[Contender]) -> list[list[Contender]]:
+    designs = [problem.model.design(each.params) for each in contenders]
+    return [[contenders[row] for row in rows] for rows in problem.stacks(designs, problem.training.folds)]
+
+
+def _common_tasks(objective: ModelObjective, scheme: Scheme, rivals: Sequence[Contender]) -> dict[Hashable, Task]:
+    """The plain baselines and then the rival networks, each by all that decides its value."""
+    problem, training = objective.problem, objective.problem.training
+    data = problem.data.fingerprint, repr(problem.data.settings.model_dump(exclude={"path", "test_path"}))
+    folds = (*data, problem.seed, training.folds, training.metric, repr(training.class_weight))
+    network = (*folds, type(problem.model), problem.model.paper, repr(training), problem.device, scheme)
+    tasks: dict[Hashable, Task] = {}
+    for name in problem.data.baselines():
+        tasks[folds, name] = Task(objective, _baseline, (name,))
+    for stack in _stacks(problem, rivals):
+        tasks[network, repr(stack)] = Task(objective, _retrain, (scheme, stack))
+    return tasks
+
+
 def run(
     objective: ModelObjective,
     scheme: Scheme,
     finalists: Sequence[Contender],
     rivals: Mapping[str, Sequence[Contender]],
+    finishing: Finishing | None = None,
 ) -> Job[Finish]:
     """Each list of `rivals` gives one baseline: its best member on the validation rows."""
-    problem = objective.problem
+    problem, finishing = objective.problem, finishing or Finishing()
     others = list({contender.key: contender for group in rivals.values() for contender in group}.values())
-    tasks = [
-        Task(objective, _retrain, (scheme, [group[row] for row in rows]))
-        for group in (finalists, others)
-        for rows in problem.stacks([problem.model.design(each.params) for each in group], problem.training.folds)
-    ]
-    names = list(problem.data.baselines())
-    values = yield from gather([*(Task(objective, _baseline, (name,)) for name in names), *tasks])
-    baselines = dict(zip(names, values, strict=False))
-    retrained: dict[Key, Retrained] = {each.contender.key: each for part in values[len(names) :] for each in part}
+    tasks = [Task(objective, _retrain, (scheme, stack)) for stack in _stacks(problem, finalists)]
+    common, own = yield from finishing.gather(_common_tasks(objective, scheme, others), tasks)
+    baselines = dict(zip(problem.data.baselines(), common, strict=False))
+    stacks = own + common[len(baselines) :]
+    retrained: dict[Key, Retrained] = {each.contender.key: each for stack in stacks for each in stack}
 
     def best(group: Sequence[Contender]) -> Retrained | None:
         sound = [each for contender in group if (each := retrained[contender.key]).trained.status != "diverged"]
