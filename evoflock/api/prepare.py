@@ -1,14 +1,16 @@
 """From settings to a checked plan, before any work is done or any file is written."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evoflock.api.objectives import Built, build_objective
+from evoflock.api.built import Built
+from evoflock.api.objectives import build_objective
 from evoflock.api.recipes import build_recipe, default_budget, strategy_class
 from evoflock.api.spec import PATHS, Spec
-from evoflock.cluster.open import resolve_device
+from evoflock.cluster.open import open_executor, resolve_device
 from evoflock.cluster.settings import ClusterSettings
+from evoflock.search.executor import Executor
 from evoflock.search.plan import Plan
 from evoflock.search.space import Named
 from evoflock.search.usercode import Reference
@@ -30,6 +32,12 @@ class Prepared:
     plan: Plan
     built: Built
     cluster: ClusterSettings
+
+    def open_executor(self, say: Callable[[str], None]) -> Executor:
+        spec = self.spec
+        code = [reference.path for reference in user_code(spec).values()] + self.plan.objective.files()
+        timed, long = spec.trial_timeout is not None, spec.schedule == "async"
+        return open_executor(spec.workers, spec.address, spec.device, self.cluster, code, say, timed=timed, long=long)
 
     def identity(self) -> dict[str, Any]:
         """All that decides the trials, by setting. Files count by their contents, so they may move."""

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from evoflock.api.job import run_job
-from evoflock.api.prepare import Prepared, prepare, user_code
+from evoflock.api.prepare import Prepared, prepare
 from evoflock.api.progress import displaying
 from evoflock.api.reopen import reopen
 from evoflock.api.result import Run
 from evoflock.api.spec import collect
-from evoflock.cluster.open import open_executor
 from evoflock.search.drive import drive
 from evoflock.search.errors import InputError
 from evoflock.search.folder import RunFolder
@@ -51,12 +50,10 @@ def new_folder() -> Path:
 
 
 def _execute(prepared: Prepared, folder: RunFolder, quiet: bool) -> None:
-    spec, code = prepared.spec, [reference.path for reference in user_code(prepared.spec).values()]
     with interruptible(), displaying(prepared.plan, quiet) as display:
         for line in (*prepared.built.notes, f"Run folder: {folder.path}"):
             display.say(line)
-        executor = open_executor(spec.workers, spec.address, spec.device, prepared.cluster, code, display.say)
-        with closing(executor):
+        with closing(prepared.open_executor(display.say)) as executor:
             drive(executor, [run_job(prepared, folder, display)])
 
 
@@ -80,7 +77,7 @@ def run(
     with folder.owned():
         folder.check_free()
         _execute(prepared, folder, quiet)
-    return Run(folder)
+    return Run(folder, prepared.spec.model)
 
 
 def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
@@ -91,8 +88,9 @@ def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
     folder = RunFolder(path)
     folder.header()
     with folder.owned():
-        _execute(reopen(folder, changes), folder, quiet)
-    return Run(folder)
+        prepared = reopen(folder, changes)
+        _execute(prepared, folder, quiet)
+    return Run(folder, prepared.spec.model)
 
 
 def minimize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Vector, **settings: Any) -> Run:

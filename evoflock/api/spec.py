@@ -67,7 +67,8 @@ class Spec(Settings):
         return {name: value for name, value in tables.items() if value is not None and value != {}}
 
     def to_toml(self) -> bytes:
-        return tomli_w.dumps(self.plain()).encode()
+        """Without the address: that cluster may be gone when the run is resumed."""
+        return tomli_w.dumps(self.model_copy(update={"address": None}).plain()).encode()
 
 
 def _plain(value: Any) -> Any:

@@ -1,26 +1,40 @@
-"""The executor that runs tasks in the driver's own process."""
+"""Running a task, and the executor that does so in the driver's own process."""
 
 import time
 import traceback
+from collections import deque
 
-from evoflock.search.executor import Done, Fault, Task
+from evoflock.cluster.threads import limited
+from evoflock.search.executor import LISTENER, Done, Fault, Task
 from evoflock.search.objective import Objective
 
 
-def attempt(task: Task, worker: str) -> Done:
-    began = time.perf_counter()
-    try:
-        return Done(task, task(), worker=worker, seconds=time.perf_counter() - began)
-    except Exception as error:
-        fault = Fault("error", f"{type(error).__name__}: {error}", traceback.format_exc())
-        return Done(task, fault=fault, worker=worker, seconds=time.perf_counter() - began)
+def fault_of(error: BaseException) -> Fault:
+    # Torch has a class for a full GPU, but only words for a full machine.
+    full = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
+    message = f"{type(error).__name__}: {error}"
+    return Fault("memory" if full or isinstance(error, MemoryError) else "error", message, traceback.format_exc())
+
+
+def attempt(task: Task, worker: str, threads: int) -> Done:
+    if task.listener:
+        LISTENER.set(task.listener)
+    with limited(threads):
+        began = time.perf_counter()
+        try:
+            return Done(task, task(), worker=worker, seconds=time.perf_counter() - began)
+        except Exception as error:
+            return Done(task, fault=fault_of(error), worker=worker, seconds=time.perf_counter() - began)
 
 
 class InProcess:
+    """It cannot stop a task that hangs, nor outlive one that crashes."""
+
     workers = 1
 
-    def __init__(self) -> None:
-        self._tasks: list[Task] = []
+    def __init__(self, threads: int = 1) -> None:
+        self._threads = threads
+        self._tasks: deque[Task] = deque()
 
     @property
     def room(self) -> int:
@@ -30,7 +44,7 @@ class InProcess:
         self._tasks.append(task)
 
     def wait(self) -> list[Done]:
-        return [attempt(self._tasks.pop(0), "driver")] if self._tasks else []
+        return [attempt(self._tasks.popleft(), "driver", self._threads)] if self._tasks else []
 
     def release(self, objective: Objective) -> None:
         pass

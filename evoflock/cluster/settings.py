@@ -1,14 +1,38 @@
-"""Where a run's tasks are computed. None of it changes the trials."""
+"""Where a run's tasks are computed. None of it changes which candidates are tried."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from evoflock.search.settings import Settings
+from evoflock.search.settings import Seconds, Settings
+
+MAX_WORKERS = 4096
 
 
 class ClusterSettings(Settings):
     """The `[cluster]` table."""
 
+    cpus_per_trial: int = Field(1, ge=1)
+    """The cores, and threads, of each worker."""
+    gpus_per_trial: float = Field(1, ge=0.01)
+    """The GPUs of each worker in a GPU run. With 0.25, four workers share a GPU."""
+    worker_wait: Seconds = 300
+    """How long a run waits while it has no worker, before it stops."""
 
-Workers = Annotated[int, Field(ge=1)] | Literal["auto"]
+    @field_validator("gpus_per_trial")
+    @classmethod
+    def _whole_or_share(cls, gpus: float) -> float:
+        if gpus > 1 and gpus % 1:
+            raise ValueError("above 1 it must be a whole number")
+        return gpus
+
+    def fitting(self, device: str, cpus: float, gpus: float) -> int:
+        """How many workers a machine holds."""
+        count = int(cpus // self.cpus_per_trial)
+        if device != "cuda":
+            return count
+        share = self.gpus_per_trial
+        return min(count, int(gpus) * int(1 / share) if share < 1 else int(gpus // share))
+
+
+Workers = Annotated[int, Field(ge=1, le=MAX_WORKERS)] | Literal["auto"]

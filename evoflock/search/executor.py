@@ -1,6 +1,7 @@
 """The third protocol: an executor runs pure tasks on workers."""
 
 from collections.abc import Callable, Generator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -8,6 +9,9 @@ from evoflock.search.errors import RunError
 from evoflock.search.objective import Objective
 
 T = TypeVar("T")
+
+LISTENER: ContextVar[Callable[[Any], Any]] = ContextVar("listener")
+"""While a task runs: its `listener`, or on a worker a function that calls it and waits for the answer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +27,16 @@ class Task:
     """On the driver's `time.monotonic` clock. A task that is still queued then has expired."""
     followers: float = 0
     """About how many tasks of this size the job has still to run."""
+    listener: Callable[[Any], Any] | None = None
+    """Answers the running task's messages, on the driver. A task that has one is not pure."""
 
     def __call__(self) -> Any:
         return self.function(self.objective, *self.args)
+
+
+def consult(message: Any) -> Any:
+    """From inside a task: the answer of its listener."""
+    return LISTENER.get()(message)
 
 
 class Fault(NamedTuple):
@@ -34,6 +45,9 @@ class Fault(NamedTuple):
     kind: Literal["error", "crash", "timeout", "memory", "expired"]
     message: str
     traceback: str = ""
+
+
+EXPIRED = Fault("expired", "The time was up.")
 
 
 @dataclass(frozen=True)

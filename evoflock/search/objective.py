@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
@@ -122,6 +123,10 @@ class Objective(ABC):
     def cut(self, batch: Batch) -> list[Array] | None:
         """The rows of each task, from the spec alone; or None if any cut gives the same results."""
         return None
+
+    def files(self) -> list[Path]:
+        """The user's source files, which workers on other machines need."""
+        return []
 
     def finish(self, leaders: "Leaders", passes: float) -> "Job[Finish | None]":
         """Turn the best candidates into a tested model, if there is one. `passes` is the work spent."""

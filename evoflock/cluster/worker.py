@@ -1,0 +1,72 @@
+"""What runs inside each Ray actor."""
+
+import os
+import pickle
+import socket
+from importlib.metadata import version
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+import cloudpickle
+import ray
+
+from evoflock.cluster.inprocess import attempt, fault_of
+from evoflock.cluster.quiet import REAL_HOME
+from evoflock.cluster.shipping import Shipment
+from evoflock.cluster.threads import limited
+from evoflock.search.executor import Fault, Task
+from evoflock.search.objective import Objective
+
+
+class Identity(NamedTuple):
+    name: str
+    node: str
+    versions: dict[str, str]
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name).partition("+")[0] for name in ("evoflock", "numpy", "torch")}
+
+
+class Worker:
+    def __init__(self, shipment: Shipment, threads: int) -> None:
+        if REAL_HOME in os.environ:
+            os.environ["HOME"] = os.environ[REAL_HOME]
+        shipment.unpack(ray._private.worker._global_node.get_session_dir_path())
+        self._threads = threads
+        self._objectives: dict[int, Objective] = {}
+        self._messages: SimpleQueue[Any] = SimpleQueue()
+        self._answers: SimpleQueue[Any] = SimpleQueue()
+
+    def identify(self) -> Identity:
+        gpus = "".join(f":gpu{number}" for number in ray.get_gpu_ids())
+        node = ray.get_runtime_context().get_node_id()
+        return Identity(f"{socket.gethostname()}:{os.getpid()}{gpus}", node, versions())
+
+    def load(self, key: int, pickled: bytes, kept: list[int]) -> Fault | None:
+        """Take in an objective, and forget those that are not `kept`."""
+        self._objectives = {old: objective for old, objective in self._objectives.items() if old in kept}
+        try:
+            with limited(self._threads):
+                self._objectives[key] = pickle.loads(pickled)
+        except Exception as error:
+            return fault_of(error)
+        return None
+
+    def run(self, key: int, call: bytes) -> tuple[bytes | None, Fault | None, float]:
+        try:
+            task = Task(self._objectives[key], *pickle.loads(call), listener=self._consult)
+            done = attempt(task, "", self._threads)
+            return cloudpickle.dumps(done.value), done.fault, done.seconds
+        except Exception as error:
+            return None, fault_of(error), 0.0
+
+    def _consult(self, message: Any) -> Any:
+        self._messages.put(message)
+        return self._answers.get()
+
+    def exchange(self, *answer: Any) -> Any:
+        """Runs beside `run`, in another thread: answers the task's last message and waits for its next."""
+        if answer:
+            self._answers.put(*answer)
+        return self._messages.get()
