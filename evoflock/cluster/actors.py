@@ -145,7 +145,7 @@ class Actors:
                 )
             elif isinstance(message, Question):
                 task = self._pending.get(message.number)
-                self._send(Answer(message.seat, task.listener(message.message) if task and task.listener else None))
+                self._send(Answer(message.ticket, task.listener(message.message) if task and task.listener else None))
             elif isinstance(message, Census):
                 self._count(message)
             elif ended:

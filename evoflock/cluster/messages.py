@@ -53,12 +53,12 @@ class Question(NamedTuple):
     """From a running task to its listener."""
 
     number: int
-    seat: int
+    ticket: int
     message: Any
 
 
 class Answer(NamedTuple):
-    seat: int
+    ticket: int
     message: Any
 
 

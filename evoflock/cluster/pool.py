@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import count
-from queue import PriorityQueue, SimpleQueue
+from queue import PriorityQueue
 from threading import Lock, Thread
 from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError
 
-from evoflock.cluster.messages import Answer, Census, Keep, Order, Outcome, Question, Setup
+from evoflock.cluster.messages import Answer, Census, Keep, Order, Outcome, Setup
+from evoflock.cluster.switchboard import open_switchboard
 from evoflock.cluster.worker import Identity, Worker, versions
 from evoflock.search.errors import RunError
 from evoflock.search.executor import EXPIRED, Fault
@@ -30,16 +30,18 @@ class Pool:
         self.versions = versions()
         self.objectives: dict[int, Any] = {}
         self.orders: PriorityQueue[tuple[int, Order]] = PriorityQueue()
+        self.switchboard: Any = None
         self.seats: dict[int, Seat] = {}
         self.failed_starts = self.places = self.gpus = 0
         self._numbers, self._lock = count(), Lock()
 
     def take(self, message: Keep | Order | Answer) -> None:
         if isinstance(message, Order):
+            if message.listening and self.switchboard is None:
+                self.switchboard = open_switchboard(self.send)
             self.orders.put((message.number, message))
         elif isinstance(message, Answer):
-            if seat := self.seats.get(message.seat):
-                seat.answers.put(message.message)
+            self.switchboard.answer.remote(message)
         elif message.objective is None:
             del self.objectives[message.key]
         else:
@@ -76,10 +78,8 @@ class Seat:
             pool.shipment, settings.cpus_per_trial
         )
         self.identity = Identity("", "", {})
-        self.ready = self.listening = False
+        self.ready = False
         self.loaded: set[int] = set()
-        self.answers: SimpleQueue[Any] = SimpleQueue()
-        self.current = -1
 
     def serve(self) -> None:
         pool = self.pool
@@ -127,7 +127,8 @@ class Seat:
         try:
             self._prepare(order)
             began = time.monotonic()
-            value, fault, seconds = ray.get(self.actor.run.remote(order.key, order.call), timeout=order.timeout_s)
+            running = self.actor.run.remote(order.number, order.key, order.call, self.pool.switchboard)
+            value, fault, seconds = ray.get(running, timeout=order.timeout_s)
             self.pool.send(Outcome(order.number, value, fault, seconds, self.identity.name))
             return True
         except GetTimeoutError:
@@ -148,20 +149,6 @@ class Seat:
             # An actor that died unnoticed, while idle, must not count against the task.
             ray.get(self.actor.identify.remote())
         self._load(order.key)
-        self.current = order.number
-        if order.listening and not self.listening:
-            self.listening = True
-            Thread(target=self._listen, daemon=True).start()
 
     def _node_lives(self) -> bool:
         return any(node["Alive"] and node["NodeID"] == self.identity.node for node in ray.nodes())
-
-    def _listen(self) -> None:
-        # Ray's own group has a thread to itself. Any other would move tasks off the main thread too.
-        exchange = self.actor.exchange.options(concurrency_group="_ray_system")
-        answer: tuple[Any, ...] = ()
-        with suppress(RayError):
-            while True:
-                message = ray.get(exchange.remote(*answer))
-                self.pool.send(Question(self.current, self.number, message))
-                answer = (self.answers.get(),)

@@ -4,7 +4,6 @@ import os
 import pickle
 import socket
 from importlib.metadata import version
-from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -35,8 +34,6 @@ class Worker:
         shipment.unpack(ray._private.worker._global_node.get_session_dir_path())
         self._threads = threads
         self._objectives: dict[int, Objective] = {}
-        self._messages: SimpleQueue[Any] = SimpleQueue()
-        self._answers: SimpleQueue[Any] = SimpleQueue()
 
     def identify(self) -> Identity:
         gpus = "".join(f":gpu{number}" for number in ray.get_gpu_ids())
@@ -53,20 +50,13 @@ class Worker:
             return fault_of(error)
         return None
 
-    def run(self, key: int, call: bytes) -> tuple[bytes | None, Fault | None, float]:
+    def run(self, number: int, key: int, call: bytes, switchboard: Any) -> tuple[bytes | None, Fault | None, float]:
+        def ask(message: Any) -> Any:
+            return ray.get(switchboard.ask.remote(number, message))
+
         try:
-            task = Task(self._objectives[key], *pickle.loads(call), listener=self._consult)
+            task = Task(self._objectives[key], *pickle.loads(call), listener=ask)
             done = attempt(task, "", self._threads)
             return cloudpickle.dumps(done.value), done.fault, done.seconds
         except Exception as error:
             return None, fault_of(error), 0.0
-
-    def _consult(self, message: Any) -> Any:
-        self._messages.put(message)
-        return self._answers.get()
-
-    def exchange(self, *answer: Any) -> Any:
-        """Runs beside `run`, in another thread: answers the task's last message and waits for its next."""
-        if answer:
-            self._answers.put(*answer)
-        return self._messages.get()

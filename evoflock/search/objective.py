@@ -12,6 +12,7 @@ from evoflock.search.space import Array, Space, Values, join, take
 
 if TYPE_CHECKING:
     from evoflock.search.executor import Job
+    from evoflock.search.finishing import Finishing
     from evoflock.search.leaders import Leaders
 
 
@@ -128,7 +129,7 @@ class Objective(ABC):
         """The user's source files, which workers on other machines need."""
         return []
 
-    def finish(self, leaders: "Leaders", passes: float) -> "Job[Finish | None]":
+    def finish(self, leaders: "Leaders", passes: float, finishing: "Finishing | None" = None) -> "Job[Finish | None]":
         """Turn the best candidates into a tested model, if there is one. `passes` is the work spent."""
         yield from ()
         return None
