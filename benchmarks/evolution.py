@@ -48,7 +48,7 @@ def on_actors(actors):
 
     from evoflock.api.prepare import prepare
     from evoflock.api.spec import collect
-    from evoflock.cluster.open import open_executor
+    from evoflock.cluster.actors import Actors
     from evoflock.search.drive import drive
     from evoflock.search.folder import RunFolder
     from evoflock.search.loop import search
@@ -59,9 +59,10 @@ def on_actors(actors):
         with tempfile.TemporaryDirectory() as path:
             return seconds(drive, executor, [search(plan, RunFolder(path), lambda tally: None)])
 
-    with closing(open_executor(actors)) as executor:
-        search_once(executor, 1_000_000)
-        return 1_500_000 / search_once(executor, 1_500_000)
+    with closing(Actors(actors)) as executor:
+        executor.wait_for_workers(actors)
+        search_once(executor, 100_000)
+        return 800_000 / search_once(executor, 800_000)
 
 
 def ours_descents():

@@ -10,6 +10,7 @@ from evoflock.models.objective import ModelObjective, detail
 from evoflock.models.problem import Problem
 from evoflock.models.settings import ArchitectureTrainingSettings
 from evoflock.search.executor import Job
+from evoflock.search.finishing import Finishing
 from evoflock.search.leaders import Leaders
 from evoflock.search.objective import Batch, Finish, Results, Score
 from evoflock.search.space import Array, Named, parse_parameter
@@ -58,11 +59,11 @@ class ArchitectureSearch(ModelObjective):
         passes = [trained.epochs * problem.training.folds for trained in stack]
         return Results(np.array(scores), np.array(passes, float), [detail(trained) for trained in stack])
 
-    def finish(self, leaders: Leaders, passes: float) -> Job[Finish]:
+    def finish(self, leaders: Leaders, passes: float, finishing: Finishing | None = None) -> Job[Finish]:
         problem = self.problem
         finalists = [
             finish.Contender(("finalist", int(trial)), params, int(trial), float(score))
             for trial, params, score in zip(leaders.trials, leaders.values, leaders.scores, strict=True)
         ]
         untuned = finish.Contender(("untuned",), problem.model.untuned(problem.data))
-        return finish.run(self, "fresh", finalists[: problem.training.finalists], {"untuned": [untuned]})
+        return finish.run(self, "fresh", finalists[: problem.training.finalists], {"untuned": [untuned]}, finishing)

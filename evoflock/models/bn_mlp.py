@@ -19,7 +19,7 @@ class BatchNormMLP(Perceptron):
         return {"outliers": "mean", "keep_outliers": plausible} if preset == "paper" else {}
 
     def training_defaults(self) -> dict[str, Any]:
-        return {"epochs": 175, "patience": 0} if self.paper else {}
+        return {"weight_range": 0.25} | ({"epochs": 175, "patience": 0} if self.paper else {})
 
     @property
     def head(self) -> heads.Head:

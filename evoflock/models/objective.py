@@ -27,7 +27,8 @@ class ModelObjective(Objective):
         """Read the data and check the settings. `spec` has the attributes of a run's spec."""
         data = kind.Data.read(kind.data_defaults(spec.preset) | spec.data, kind.sample, spec.seed)
         model = kind(data.task, spec.preset)
-        training = cls.Training.parse(model.training_defaults() | spec.training, "training")
+        defaults = {key: value for key, value in model.training_defaults().items() if key in cls.Training.model_fields}
+        training = cls.Training.parse(defaults | spec.training, "training")
         model.task = data.task = data.task.scored_by(training.metric)
         training = training.model_copy(update={"metric": data.task.metric})
         return cls(Problem(model, data, training, spec.seed, spec.device), spec.space)

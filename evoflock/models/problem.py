@@ -94,7 +94,8 @@ class Problem:
             return Examples(encoder.inputs(self.data.raw(rows)), targets, weights)
 
         training = examples(split.train, self.data.emphasis(split.train))
-        return Fold(training, training if split.valid is split.train else examples(split.valid, None))
+        validation = training if split.valid is split.train else examples(split.valid, None)
+        return Fold(training, validation, encoder.constants())
 
     def prepared(self, scheme: Scheme, encoding: Hashable) -> Prepared:
         found = self._prepared.pop((scheme, encoding), None)

@@ -14,6 +14,7 @@ from evoflock.models.settings import WeightTrainingSettings
 from evoflock.models.stack.untrained import UntrainedLoss
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Job
+from evoflock.search.finishing import Finishing
 from evoflock.search.leaders import Leaders
 from evoflock.search.objective import Batch, Detail, Finish, Results, Score
 from evoflock.search.space import Array, Vector
@@ -87,7 +88,7 @@ class WeightSearch(ModelObjective):
         details = None if all(sound) else [Detail() if ok else detail(t) for t, ok in zip(stack, sound, strict=True)]
         return Results(losses[:, None], np.array([1.0 + trained.epochs for trained in stack]), details, improved)
 
-    def finish(self, leaders: Leaders, passes: float) -> Job[Finish]:
+    def finish(self, leaders: Leaders, passes: float, finishing: Finishing | None = None) -> Job[Finish]:
         training = self.problem.training
         finalists = [
             finish.Contender(("finalist", int(trial)), self.params, int(trial), float(score), vector)
@@ -96,4 +97,4 @@ class WeightSearch(ModelObjective):
         # Random weights get the search's work as further starts, each allowed its full training.
         starts = len(finalists) + math.ceil(passes / (training.folds * training.epochs))
         rivals = [finish.Contender(("random", n), self.params) for n in range(min(starts, MAX_RANDOM_STARTS))]
-        return finish.run(self, "held", finalists, {"untuned": rivals[:1], "random_weights": rivals})
+        return finish.run(self, "held", finalists, {"untuned": rivals[:1], "random_weights": rivals}, finishing)

@@ -40,7 +40,7 @@ class RunFolder:
             raise InputError(f"{self.path} is a file. Give --out a new folder.")
         if self.journal.path.exists():
             raise InputError(f"{self.path} already holds a run. Go on with `evoflock resume`, or choose another --out.")
-        for name in (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT):
+        for name in (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, "trials"):
             if (self.path / name).exists():
                 raise InputError(f"A run would overwrite {self.path / name}. Choose another --out.")
 

@@ -20,9 +20,43 @@ Params: TypeAlias = dict[str, Any]
 Values: TypeAlias = Any
 """Several points of a space: a list of `Params`, or an array with one vector a row."""
 Condition: TypeAlias = Mapping[str, Any]
-"""Earlier parameters, each with the value or list of values for which a parameter is in use."""
+"""Other parameters, each with the value or list of values for which a parameter is in use."""
 
 MAX_VECTOR_SIZE = 1_000_000
+
+
+# TOML has no null, so a spec writes None as this table.
+_NONE = {"none": True}
+
+
+def _plain(option: Any) -> Any:
+    """The form in which an option comes back from the journal."""
+    if isinstance(option, np.generic):
+        return option.item()
+    if isinstance(option, list | tuple | range):
+        return [_plain(part) for part in option]
+    if option is None or isinstance(option, str | int | float):
+        return option
+    if isinstance(option, Mapping) and option == _NONE:
+        return None
+    raise InputError(
+        f"A choice holds text, numbers, booleans, None or lists of them, but has {option!r}. "
+        "Choose among names, and look the object up in your function."
+    )
+
+
+def _written(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _written(part) for key, part in value.items()}
+    return [_written(part) for part in value] if isinstance(value, list) else _NONE if value is None else value
+
+
+def _condition(when: Any) -> Condition | None:
+    """With a list of values for each parameter."""
+    if when is not None and not isinstance(when, Mapping):
+        raise InputError(f'"when" is a table such as {{ kind = "a" }}, but it is {when!r}.')
+    plain = {name: _plain(allowed) for name, allowed in (when or {}).items()}
+    return {name: each if isinstance(each, list) else [each] for name, each in plain.items()} or None
 
 
 @dataclass(frozen=True)
@@ -34,6 +68,7 @@ class _Range:
     when: Condition | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "when", _condition(self.when))
         if not all(isinstance(end, Real) and math.isfinite(end) for end in (self.low, self.high)):
             raise InputError(f"A range needs two finite numbers, but has {self.low!r} and {self.high!r}.")
         if self.low > self.high:
@@ -55,7 +90,7 @@ class _Range:
         return math.log(value / low) / math.log(high / low) if self.log else (value - low) / (high - low)
 
     def to_spec(self) -> Any:
-        extra = {"log": self.log, "when": self.when}
+        extra = {"log": self.log, "when": _written(self.when or {})}
         return {"low": self.low, "high": self.high} | {key: value for key, value in extra.items() if value}
 
 
@@ -93,21 +128,6 @@ class Int(_Range):
         return super().to_spec() | {"low": int(self.low), "high": int(self.high)}
 
 
-def _plain(option: Any) -> Any:
-    """The form in which an option comes back from the journal."""
-    if isinstance(option, np.generic):
-        return option.item()
-    if isinstance(option, list | tuple):
-        return [_plain(part) for part in option]
-    if option is None or isinstance(option, str | int | float):
-        return option
-    raise InputError(f"A choice holds text, numbers, booleans, None or lists of them, but has {option!r}.")
-
-
-# TOML has no null, so a spec writes None as this table.
-_NONE = {"none": True}
-
-
 @dataclass(frozen=True)
 class Choice:
     """One of `options`. With a single option, the parameter is fixed."""
@@ -117,9 +137,10 @@ class Choice:
     when: Condition | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.options, str) or not len(self.options):
+        if isinstance(self.options, str) or not hasattr(self.options, "__len__") or not len(self.options):
             raise InputError(f"A choice needs a list of at least one option, but has {self.options!r}.")
-        options = [None if option == _NONE else _plain(option) for option in list(self.options)]
+        options = _plain(list(self.options))
+        object.__setattr__(self, "when", _condition(self.when))
         object.__setattr__(self, "options", list({repr(option): option for option in options}.values()))
 
     def index(self, value: Any) -> int:
@@ -135,9 +156,9 @@ class Choice:
         return (self.index(value) + 0.5) / len(self.options)
 
     def to_spec(self) -> Any:
-        options = [_NONE if option is None else option for option in self.options]
+        options = _written(self.options)
         if self.when:
-            return {"options": options, "when": self.when}
+            return {"options": options, "when": _written(self.when)}
         return options[0] if len(options) == 1 and not isinstance(options[0], list | dict) else options
 
 
@@ -165,42 +186,45 @@ def parse_parameter(name: str, given: Any) -> Parameter:
         raise InputError(f"space.{name}: {error}") from None
 
 
-def _listed(allowed: Any) -> Sequence[Any]:
-    return allowed if isinstance(allowed, list | tuple | range) else [allowed]
-
-
 def _is_fixed(parameter: Parameter) -> bool:
     return len(parameter.options) == 1 if isinstance(parameter, Choice) else parameter.low == parameter.high
 
 
 class Named:
-    """Named parameters. A point leaves out those whose condition does not hold."""
+    """Named parameters. A point leaves out those whose condition does not hold.
+
+    They are kept by name, each after those it depends on, so the order in which they were written changes nothing.
+    """
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         if not parameters:
             raise InputError("The space is empty: give it at least one parameter.")
+        if odd := [name for name in parameters if not isinstance(name, str)]:
+            raise InputError(f"A parameter's name is text, but one is {odd[0]!r}.")
+        waiting = {name: parse_parameter(name, parameters[name]) for name in sorted(parameters)}
         self.parameters: dict[str, Parameter] = {}
-        for name, given in parameters.items():
-            parameter = parse_parameter(name, given)
-            self._check_condition(name, parameter.when or {})
-            self.parameters[name] = parameter
+        while waiting:
+            ready = [name for name, each in waiting.items() if not waiting.keys() & (each.when or {})]
+            if not ready:
+                raise InputError(f"The conditions of these parameters form a circle: {', '.join(waiting)}.")
+            for name in ready:
+                self._check_condition(name, waiting[name].when or {})
+                self.parameters[name] = waiting.pop(name)
         self.free = {name: p for name, p in self.parameters.items() if not _is_fixed(p)}
         self.size = max(1, len(self.free))
         self.low, self.high = np.zeros(self.size), np.ones(self.size)
 
     def _check_condition(self, name: str, when: Condition) -> None:
-        if not isinstance(when, Mapping):
-            raise InputError(f'space.{name}: "when" is a table such as {{ kind = "a" }}, but is {when!r}.')
         for parent, allowed in when.items():
             earlier = self.parameters.get(parent)
             if earlier is None or isinstance(earlier, Float):
-                raise InputError(f'space.{name} depends on "{parent}", which is no earlier choice or integer.')
-            if not any(value in earlier.options for value in _listed(allowed)):
+                raise InputError(f'space.{name} depends on "{parent}", which is no choice or integer of this space.')
+            if not any(value in earlier.options for value in allowed):
                 raise InputError(f'space.{name} needs "{parent}" to be {allowed!r}, which it never is.')
 
     def _in_use(self, name: str, point: Params) -> bool:
         when = self.parameters[name].when
-        return not when or all(key in point and point[key] in _listed(when[key]) for key in when)
+        return not when or all(key in point and point[key] in when[key] for key in when)
 
     def complete(self, drawn: Mapping[str, Any]) -> Params:
         """The point for a draw of every free parameter: fixed ones added, unused ones left out."""

@@ -56,12 +56,8 @@ class OwnModule(Model):
     def ranges(self, data: Table) -> dict[str, Any]:
         return {"lr": {"low": 3e-4, "high": 3e-2, "log": True}}
 
-    def override(self, base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-        """The user's parameters keep their order, on which their conditions depend."""
-        return {name: value for name, value in base.items() if name not in changes} | dict(changes)
-
     def architecture(self, hyper: ModuleHyper) -> Blueprint:
-        return Blueprint(type(self).factory, json.dumps(hyper.own))
+        return Blueprint(type(self).factory, json.dumps(hyper.own, sort_keys=True))
 
     def encoding(self, hyper: ModuleHyper) -> Hashable:
         return hyper.scaling

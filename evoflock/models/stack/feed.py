@@ -26,12 +26,19 @@ class Examples(NamedTuple):
 class Fold(NamedTuple):
     train: Examples
     valid: Examples
+    constants: Array | None = None
 
 
 def widen(inputs: Array, width: int) -> Array:
     """Pad the last axis with zeros. Folds can differ in width, since each has its own vocabulary."""
     missing = width - inputs.shape[-1]
     return np.pad(inputs, [(0, 0)] * (inputs.ndim - 1) + [(0, missing)]) if missing else inputs
+
+
+def stacked(arrays: Sequence[Array | None]) -> Array | None:
+    """The folds' constants as one array, if they have any."""
+    given = [array for array in arrays if array is not None]
+    return np.stack([widen(array, max(each.shape[-1] for each in given)) for array in given]) if given else None
 
 
 def pieces(rows: int) -> list[slice]:
@@ -51,6 +58,8 @@ class Feed:
         weights = [fold.train.weights for fold in folds if fold.train.weights is not None]
         self._weights = self._tensor(np.concatenate(weights)) if weights else None
         self.inputs, self.outputs = tuple(self._inputs.shape[1:]), self._targets.shape[1]
+        constants = stacked([fold.constants for fold in folds])
+        self.constants = None if constants is None else self._tensor(constants)
 
         # Short validation folds repeat rows, whose share of the loss is zero.
         longest = np.arange(max(self.valid_sizes))

@@ -23,6 +23,8 @@ class Frame:
     batch: int
     """Rows in a training step."""
     device: torch.device
+    constants: Tensor | None = None
+    """What each fold's encoder gives its networks to use but not to train, with the fold first."""
 
 
 class Stack(ABC):

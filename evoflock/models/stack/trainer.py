@@ -80,7 +80,7 @@ def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, s
     """Train every entry on every fold of `feed`, as one stack."""
     results = [Trained() for _ in entries]
     ranked = sorted(range(len(entries)), key=lambda i: kind.rank(entries[i].architecture))
-    frame = Frame(feed.inputs, feed.outputs, feed.folds, feed.batch(schedule.batch_size), feed.device)
+    frame = Frame(feed.inputs, feed.outputs, feed.folds, feed.batch(schedule.batch_size), feed.device, feed.constants)
     orders = feed.epochs(frame.batch, [stream(*schedule.key, fold) for fold in range(feed.folds)])
     graphed = schedule.cuda_graphs and feed.device.type == "cuda"
     with computing(kind.autograd, feed.device):

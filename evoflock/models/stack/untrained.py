@@ -26,7 +26,9 @@ class UntrainedLoss:
         fitting = TILE_WORK[device.type] // (work * min(count, EVALUATION_ROWS))
         self.tile = min(MAX_TILE[device.type], max(1, fitting))
         with computing(kind.autograd):
-            self.stack = kind([architecture] * self.tile, Frame(feed.inputs, feed.outputs, 1, 1, device))
+            self.stack = kind(
+                [architecture] * self.tile, Frame(feed.inputs, feed.outputs, 1, 1, device, feed.constants)
+            )
             self.stack.initialise([stream(0)] * self.tile)
             self.size = len(self.stack.weights) // self.tile
             self.positions = self.stack.weights.order.argsort()
