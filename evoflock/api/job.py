@@ -1,14 +1,18 @@
 """One run as a job: search, finish, and write the folder. The caller holds the folder's lock."""
 
+import platform
 import time
 from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-import evoflock
 from evoflock.api.prepare import Prepared
 from evoflock.api.progress import Display
+from evoflock.api.report import report_or_warn
+from evoflock.api.result import Run
 from evoflock.search import tables
 from evoflock.search.csvfile import to_csv
 from evoflock.search.executor import Job
@@ -17,13 +21,28 @@ from evoflock.search.folder import FORMAT, RESULT, SPEC, TRIALS, RunFolder
 from evoflock.search.loop import search
 from evoflock.search.plan import Tally
 
+LIBRARIES, MODEL_LIBRARIES = ("numpy", "deap", "optuna"), ("torch", "scikit-learn", "gensim")
+
+_version = cache(version)
+
+
+def _versions(prepared: Prepared) -> dict[str, str]:
+    libraries = LIBRARIES + MODEL_LIBRARIES * (prepared.spec.model is not None)
+    return {"Python": platform.python_version()} | {name: _version(name) for name in libraries}
+
+
+def _front(folder: RunFolder, names: list[str]) -> list[dict[str, Any]]:
+    rows = Run(folder).front[["trial", *names]].itertuples(index=False)
+    return [{"trial": int(trial), "scores": dict(zip(names, scores, strict=True))} for trial, *scores in rows]
+
 
 def _summary(prepared: Prepared, tally: Tally) -> dict[str, Any]:
     leaders, score = tally.leaders, prepared.plan.objective.scores[0]
     best = leaders.values[0]
     return {
         "format": FORMAT,
-        "version": evoflock.__version__,
+        "version": _version("evoflock"),
+        "versions": _versions(prepared),
         "status": "complete",
         "stopped": tally.stopped,
         "evaluations": tally.evaluations,
@@ -44,14 +63,16 @@ def _summary(prepared: Prepared, tally: Tally) -> dict[str, Any]:
     }
 
 
-def _finish(prepared: Prepared, folder: RunFolder, tally: Tally, display: Display) -> Job[Mapping[str, Any]]:
+def _finish(
+    prepared: Prepared, folder: RunFolder, tally: Tally, display: Display, finishing: Finishing
+) -> Job[Mapping[str, Any]]:
     """The honest finish, unless the folder already holds it for these very evaluations."""
     looks = {record["evaluations"] for record in folder.journal.read("look")}
     for record in folder.journal.read("finish"):
         if record["evaluations"] == tally.evaluations == max(looks):
             return dict(record["summary"])
     display.finishing()
-    finish = yield from prepared.plan.objective.finish(tally.leaders, tally.passes)
+    finish = yield from prepared.plan.objective.finish(tally.leaders, tally.passes, finishing)
     if finish is None:
         return {}
     folder.journal.append("look", evaluations=tally.evaluations)
@@ -61,23 +82,36 @@ def _finish(prepared: Prepared, folder: RunFolder, tally: Tally, display: Displa
     return summary
 
 
+def _search_and_finish(prepared: Prepared, folder: RunFolder, display: Display, finishing: Finishing) -> Job[None]:
+    began = time.monotonic()
+    try:
+        tally = yield from search(prepared.plan, folder, display.update)
+    finally:
+        folder.write(TRIALS, to_csv(tables.trials(folder.journal)))
+    searched = time.monotonic()
+    summary = _summary(prepared, tally) | dict((yield from _finish(prepared, folder, tally, display, finishing)))
+    if len(scores := prepared.plan.objective.scores) > 1:
+        summary["front"] = _front(folder, [score.name for score in scores])
+    summary["seconds"] = {"search": searched - began, "finish": time.monotonic() - searched}
+    folder.write_json(RESULT, summary)
+
+
 def run_job(prepared: Prepared, folder: RunFolder, display: Display, finishing: Finishing | None = None) -> Job[None]:
-    journal = folder.journal
+    journal, finishing = folder.journal, finishing or Finishing()
+
+    def end(error: str | None) -> None:
+        journal.append("end", time=time.time(), error=error)
+        if finishing.report:
+            report_or_warn(folder)
+
     if journal.path.exists():
         folder.write(SPEC, prepared.spec.to_toml())
     else:
         folder.start(prepared.spec.to_toml(), **prepared.header())
     journal.append("begin", time=time.time())
-    began = time.monotonic()
     try:
-        tally = yield from search(prepared.plan, folder, display.update)
+        yield from _search_and_finish(prepared, folder, display, finishing)
     except Exception as error:
-        journal.append("end", time=time.time(), error=str(error))
+        end(str(error) or repr(error))
         raise
-    finally:
-        folder.write(TRIALS, to_csv(tables.trials(journal)))
-    searched = time.monotonic()
-    summary = _summary(prepared, tally) | dict((yield from _finish(prepared, folder, tally, display)))
-    summary["seconds"] = {"search": searched - began, "finish": time.monotonic() - searched}
-    folder.write_json(RESULT, summary)
-    journal.append("end", time=time.time(), error=None)
+    end(None)

@@ -7,6 +7,7 @@ import numpy as np
 
 from evoflock.models.data.dataset import Dataset, Forecast
 from evoflock.models.problem import Problem
+from evoflock.models.verdict import verdict
 from evoflock.search.seeds import stream
 from evoflock.search.space import Array
 
@@ -14,12 +15,17 @@ RESAMPLES = 1000
 MAX_CELLS = 4_000_000
 """Resamples times rows. A large test set gets fewer resamples, but at least 200."""
 FEW_EVENTS = 10
-FEW_ROWS = 30
+FEW_ROWS, FEW_GROUPS = 30, 10
+NAMED_TARGETS = 3
+
+
+def _test_groups(data: Dataset) -> Array:
+    return np.unique(data.test if data.groups is None else data.groups[data.test], return_inverse=True)[1]
 
 
 def _resamples(data: Dataset, seed: int) -> Iterator[Array]:
     """Bootstrap weights for the test rows, which are drawn by group where there are groups."""
-    groups = np.unique(data.test if data.groups is None else data.groups[data.test], return_inverse=True)[1]
+    groups = _test_groups(data)
     count, random = groups.max() + 1, stream(seed, "bootstrap")
     total = min(RESAMPLES, max(200, MAX_CELLS // (len(groups) * data.task.outputs)))
     for part in np.array_split(np.arange(total), -(-total * len(groups) // 1_000_000)):
@@ -33,38 +39,24 @@ def _interval(values: Array) -> list[float]:
 
 
 def _warnings(data: Dataset) -> list[str]:
-    found = []
+    scarce = []
     for target, truth in zip(data.task.targets, data.truth[data.test].T, strict=True):
         if target.classes:
             counts = np.bincount(truth.astype(int), minlength=len(target.classes))
             if counts.min() < FEW_EVENTS:
-                found.append(
+                scarce.append(
                     f'The test has too few events to judge: "{target.name}" is {target.classes[int(counts.argmin())]} '
                     f"in only {counts.min()} of its {len(truth)} rows."
                 )
-    if not found and len(data.test) < FEW_ROWS:
-        found.append(f"The test has too few rows to judge: only {len(data.test)}.")
-    return found
-
-
-def _verdict(gains: Mapping[str, Mapping[str, Any]]) -> str:
-    unbeaten = [name for name, each in gains.items() if not each["gain"] > 0]
-    unclear = [name for name, each in gains.items() if each["gain"] > 0 and not each["gain_interval"][0] > 0]
-    clear = [name for name in gains if name not in unbeaten + unclear]
-    sentences = [
-        (unbeaten, "The search did not beat: {}."),
-        (
-            unclear,
-            "It is ahead, but within chance, of: {}."
-            if unbeaten
-            else "The search is ahead, but within chance, of: {}.",
-        ),
-        (
-            clear,
-            "It is clearly ahead of: {}." if unbeaten + unclear else "The search is clearly ahead of: {}.",
-        ),
-    ]
-    return " ".join(text.format(", ".join(names)) for names, text in sentences if names)
+    if len(scarce) > NAMED_TARGETS:
+        return [f"The test has too few events to judge {len(scarce)} of its {len(data.task.targets)} targets singly."]
+    if scarce:
+        return scarce
+    if len(data.test) < FEW_ROWS:
+        return [f"The test has too few rows to judge: only {len(data.test)}."]
+    if (groups := _test_groups(data).max() + 1) < FEW_GROUPS:
+        return [f"The test has too few independent groups of rows to judge: only {groups}."]
+    return []
 
 
 def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]) -> dict[str, Any]:
@@ -93,6 +85,10 @@ def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]
         }
     cuts = task.thresholds(winner.valid_truth, winner.valid)
     each = {name: task.per_target(name, truth, winner.test, cuts, once) for name in task.metrics}
+    warnings = _warnings(data)
+    # A rare target says little about the mean over several, as long as the rows are enough.
+    enough = len(data.test) >= FEW_ROWS and _test_groups(data).max() + 1 >= FEW_GROUPS
+    sure = enough and (len(task.targets) > 1 or not warnings)
     return {
         "test": test,
         "test_interval": {name: _interval(values) for name, values in spread.items()},
@@ -103,6 +99,6 @@ def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]
         "metric": task.metric,
         "baselines": plain,
         "baseline_details": details,
-        "verdict": _verdict(details),
-        "warnings": _warnings(data),
+        "verdict": verdict(task.metric, details, {name: plain[name][task.metric] for name in plain}, sure),
+        "warnings": warnings,
     }

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from evoflock.models import curves
 from evoflock.models.assessment import assess
 from evoflock.models.data.dataset import Forecast
 from evoflock.models.ensemble import Ensemble
+from evoflock.models.importance import permutation_importance
 from evoflock.models.objective import ModelObjective
 from evoflock.models.problem import Problem, Scheme
-from evoflock.models.stack.trainer import Key, Trained
+from evoflock.models.stack.session import Key
+from evoflock.models.stack.trainer import Trained
 from evoflock.search.errors import RunError
 from evoflock.search.executor import Job, Task, gather
 from evoflock.search.finishing import Finishing
@@ -71,12 +74,24 @@ def _conclude(
     winner: Retrained,
     networks: Mapping[str, Retrained],
     baselines: Mapping[str, Forecast],
+    report: bool,
 ) -> Finish:
     problem = objective.problem
     ensemble, forecast = _ensemble(problem, scheme, winner)
-    rivals = {name: _ensemble(problem, scheme, network)[1] for name, network in networks.items()}
-    with problem.data.one_thread():
-        return Finish(assess(problem, forecast, rivals | dict(baselines)), ensemble.files())
+    rivals = {name: _ensemble(problem, scheme, network)[1] for name, network in networks.items()} | dict(baselines)
+    data = problem.data
+    with data.one_thread():
+        summary = assess(problem, forecast, rivals)
+        if report:
+            predictions = {name: rival.test for name, rival in rivals.items()}
+            summary["importance"] = permutation_importance(problem, ensemble)
+            summary["curves"] = {
+                "test": curves.on_test(problem.task, data.truth[data.test], forecast.test, predictions),
+                "learning": {
+                    name: curves.learning(each.trained.curve) for name, each in {"winner": winner, **networks}.items()
+                },
+            }
+    return Finish(summary, ensemble.files())
 
 
 def _describe(each: Retrained) -> dict[str, Any]:
@@ -134,7 +149,7 @@ def run(
         raise RunError("Every finalist diverged when it was trained again. Lower the learning rate.")
     networks = {name: found for name, group in rivals.items() if (found := best(group))}
     finish: Finish
-    [finish] = yield from gather([Task(objective, _conclude, (scheme, winner, networks, baselines))])
+    [finish] = yield from gather([Task(objective, _conclude, (scheme, winner, networks, baselines, finishing.report))])
     for name in networks:
         finish.summary["baseline_details"][name]["starts"] = len(rivals[name])
     ranking = [_describe(retrained[contender.key]) for contender in finalists]

@@ -1,0 +1,21 @@
+"""`evoflock report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evoflock.cli import options
+
+Predictions = Annotated[
+    Path | None, Option(metavar="FILE.csv", help="Also write the test rows' predictions and actual values.")
+]
+
+
+def command(path: options.Folder, predictions: Predictions = None) -> None:
+    """Write report.html for a run, finished or not."""
+    from evoflock.api.report import export_held_out, report
+
+    print(f"Wrote {report(path)}.")
+    if predictions:
+        print(f"Wrote {export_held_out(path, predictions):,} rows to {predictions}.")

@@ -1,0 +1,38 @@
+"""The report's section on several objectives."""
+
+from itertools import combinations, islice
+
+import numpy as np
+from markupsafe import Markup
+
+from evoflock.report.axis import Axis
+from evoflock.report.chart import GREY, ORANGE, Chart
+from evoflock.report.page import figure, paragraph, section
+from evoflock.report.parameters import trial_table
+from evoflock.report.record import Record
+from evoflock.search.front import pareto
+from evoflock.search.space import Array
+
+SHOWN_PAIRS, SHOWN_TRIALS = 6, 12
+
+
+def on_front(record: Record) -> Array:
+    """The rows of the trials that no other beats in every objective, best first by the first."""
+    return np.asarray(record.ranking[pareto(record.losses[record.ranking])])
+
+
+def front(record: Record) -> Markup | None:
+    if not record.scores[1:] or not len(rows := on_front(record)):
+        return None
+    axes = [Axis(f"{s.name} ({'higher' if s.maximize else 'lower'} is better)", log=None) for s in record.scores]
+    others, charts = np.setdiff1d(record.ranking, rows), []
+    for pair in islice(combinations(range(len(axes)), 2), SHOWN_PAIRS):
+        (x, y), (first, second) = record.values[:, pair].T, (record.scores[at].name for at in pair)
+        chart = Chart(axes[pair[0]], axes[pair[1]], height=340)
+        chart.points(x[others], y[others], "other trials", colour=GREY, size=5, faint=True)
+        if len(axes) == 2:
+            chart.line(x[rows], y[rows], steps=True, colour=ORANGE, thickness=1)
+        charts.append(figure(f"{second} against {first}", chart.points(x[rows], y[rows], "front", colour=ORANGE)))
+    shown = rows[np.linspace(0, len(rows) - 1, min(len(rows), SHOWN_TRIALS)).round().astype(int)]
+    note = paragraph(f"{len(shown)} of its {len(rows):,} trials, from end to end:") if len(shown) < len(rows) else None
+    return section("The front", *charts, note, trial_table(record, shown))

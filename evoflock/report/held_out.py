@@ -1,0 +1,121 @@
+"""The report's sections on the test rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from evoflock.report.axis import Axis
+from evoflock.report.chart import BLUE, COLOURS, GREY, Chart, intervals
+from evoflock.report.markup import number
+from evoflock.report.page import figure, folded, paragraph, section, table
+from evoflock.report.record import Record
+
+SHOWN_FEATURES, SHOWN_TARGETS = 15, 200
+Z = 1.96
+SHARE = (0.0, 1.0)
+
+
+def interval(ends: Sequence[float | None]) -> str:
+    return "n/a" if None in ends else " to ".join(map(number, ends))
+
+
+def _scores(result: Mapping[str, Any]) -> list[Markup]:
+    metric, details = result["metric"], result["baseline_details"]
+    names = list(details)
+    values = [result["test"][metric], *(result["baselines"][name][metric] for name in names)]
+    low, high = zip(result["test_interval"][metric], *(details[name]["interval"] for name in names), strict=True)
+    scores = intervals(["winner", *names], values, (low, high), metric, colours=[BLUE, *[GREY] * len(names)])
+    charts = [figure(f"Test {metric}", scores, "Lines are 95% bootstrap intervals.")]
+    if names:
+        low, high = zip(*(details[name]["gain_interval"] for name in names), strict=True)
+        gains = intervals(names, [details[name]["gain"] for name in names], (low, high), f"gain in {metric}")
+        caption = "On the same rows, with 95% intervals. Right of the dashed line, the winner is better."
+        charts.append(figure("The winner's gain over each baseline", gains.rule(x=0), caption))
+    rows = [
+        [name, value, interval(result["test_interval"][name]), *(result["baselines"][each][name] for each in names)]
+        for name, value in result["test"].items()
+    ]
+    return [*charts, table(["metric", "winner", "95% interval", *names], rows, bold=list(result["test"]).index(metric))]
+
+
+def _targets(result: Mapping[str, Any]) -> Markup | None:
+    targets = result["targets"]
+    if len(targets) == 1:
+        [cut] = (each["threshold"] for each in targets.values())
+        chosen = f"A row is called positive from a probability of {number(cut)}, chosen on the validation rows."
+        return None if cut is None else paragraph(chosen)
+    rows = [[name, *each["test"].values()] for name, each in list(targets.items())[:SHOWN_TARGETS]]
+    return folded(f"By target ({len(rows)} of {len(targets)})", table(["target", *result["test"]], rows))
+
+
+def _roc(outputs: Sequence[Mapping[str, Any]]) -> Markup | None:
+    curves = {each["name"]: each["roc"]["winner"] for each in outputs} if outputs[1:] else outputs[0]["roc"]
+    if not any(curves.values()):
+        return None
+    chart = Chart(Axis("1 − specificity", limits=SHARE), Axis("sensitivity", limits=SHARE), height=360)
+    chart.line(SHARE, SHARE, colour=GREY, thickness=1, dashed=True)
+    for name, hits in curves.items():
+        if hits:
+            thickness = 2.5 if outputs[1:] or name == "winner" else 1.1
+            chart.line(np.r_[0, np.linspace(0, 1, len(hits))], [0, *hits], name, thickness=thickness)
+    return figure(
+        "ROC curve", chart, "The winner, each class against the rest." if outputs[1:] else f"For {outputs[0]['name']}."
+    )
+
+
+def _calibration(outputs: Sequence[Mapping[str, Any]]) -> Markup:
+    chart = Chart(Axis("predicted probability", limits=SHARE), Axis("observed share", limits=SHARE), height=360)
+    chart.line(SHARE, SHARE, colour=GREY, thickness=1, dashed=True)
+    for at, each in enumerate(outputs):
+        predicted, share, rows = (np.array(each["groups"][key]) for key in ("predicted", "actual", "rows"))
+        # Wilson's interval.
+        centre, reach = rows * share + Z**2 / 2, Z * np.sqrt(rows * share * (1 - share) + Z**2 / 4)
+        ends = (centre - reach) / (rows + Z**2), (centre + reach) / (rows + Z**2)
+        chart.segments((predicted, predicted), ends, colour=COLOURS[at], thickness=0.8)
+        chart.line(predicted, share, colour=COLOURS[at]).points(
+            predicted, share, each["name"], colour=COLOURS[at], size=8
+        )
+    return figure("Calibration", chart, "A dot is a group of at least 10 test rows, with a 95% interval.")
+
+
+def _against_actual(output: Mapping[str, Any]) -> Markup:
+    predicted, actual, spread = (np.array(output["groups"][key]) for key in ("predicted", "actual", "spread"))
+    ends = min(predicted.min(), (actual - spread).min()), max(predicted.max(), (actual + spread).max())
+    chart = Chart("predicted", "actual", height=360).line(ends, ends, colour=GREY, thickness=1, dashed=True)
+    chart.segments((predicted, predicted), (actual - spread, actual + spread), thickness=1.2)
+    caption = "A dot is the mean of at least 10 test rows, and its line one standard deviation either way."
+    return figure(f"Predicted against actual: {output['name']}", chart.points(predicted, actual, size=8), caption)
+
+
+def _curves(result: Mapping[str, Any]) -> list[Markup | None]:
+    outputs = result.get("curves", {}).get("test", [])
+    grouped = [each for each in outputs if each["groups"]["rows"]]
+    if outputs and "roc" in outputs[0]:
+        return [_roc(outputs), _calibration(grouped) if grouped else None]
+    return [_against_actual(each) for each in grouped]
+
+
+def held_out(record: Record) -> Markup | None:
+    result = record.result
+    return section("Test", *_scores(result), _targets(result), *_curves(result)) if result["test"] else None
+
+
+def features(record: Record) -> Markup | None:
+    found = record.result.get("importance", {})
+    if "skipped" in found:
+        return section("Features", paragraph(f"Permutation importance was not computed: {found['skipped']}."))
+    every = [each for each in found.get("features", []) if each["loss"] is not None]
+    if not every:
+        return None
+    shown, metric = every[:SHOWN_FEATURES], record.result["metric"]
+    low, high = zip(*(each["range"] for each in shown), strict=True)
+    names, losses = ([each[key] for each in shown] for key in ("name", "loss"))
+    caption = (
+        f"{f'The first {len(shown)} of {len(every)} features. ' if every[SHOWN_FEATURES:] else ''}Mean and range of "
+        f"{found['shuffles']} shuffles on {found['rows']:,} test rows. Features that carry the same information "
+        "hide each other. Choosing features by this figure spends the test set."
+    )
+    chart = intervals(names, losses, (low, high), f"{metric} worse by, when shuffled").rule(x=0)
+    return section("Features", figure("Permutation importance", chart, caption))

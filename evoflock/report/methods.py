@@ -1,0 +1,107 @@
+"""The report's last section: row counts, a paragraph for a paper, and the settings."""
+
+import json
+from collections.abc import Iterator
+
+from markupsafe import Markup
+
+from evoflock.report.markup import counted, number
+from evoflock.report.page import folded, paragraph, section, table
+from evoflock.report.record import Record
+
+STRATEGIES = {
+    "ga": "a genetic algorithm",
+    "aga": "an adaptive genetic algorithm",
+    "iga": "an improved genetic algorithm",
+    "restart": "repeated local descents",
+    "tpe": "the tree-structured Parzen estimator",
+    "gp": "Gaussian-process Bayesian optimisation",
+    "nsga2": "NSGA-II",
+    "cma": "CMA-ES",
+    "de": "differential evolution",
+    "random": "random search",
+    "grid": "grid search",
+}
+LONGEST_SETTING = 300
+
+
+def _split(record: Record) -> str:
+    data, summary = record.spec["data"], record.result["data"]
+    if "split" in summary:
+        return str(summary["split"])
+    if "test_path" in data:
+        return "given separately"
+    return f'drawn at random by "{data["group"]}"' if "group" in data else "drawn at random, stratified by the target"
+
+
+def _search(record: Record) -> str:
+    settings = record.spec["strategy"]
+    islands = f" on {settings['islands']} islands" if settings.get("islands", 1) > 1 else ""
+    how = f"{STRATEGIES.get(record.strategy, record.strategy)}{islands}"
+    return f"with {how} over {counted(record.result['evaluations'], 'evaluation')} (seed {record.spec['seed']})"
+
+
+def _model_sentences(record: Record) -> Iterator[str]:
+    result, training, data = record.result, record.spec["training"], record.result["data"]
+    metric, folds = result["metric"], training["folds"]
+    sizes = f" ({data['test_rows']:,} of {data['rows']:,} rows)" if {"rows", "test_rows"} <= set(data) else ""
+    yield f"The test set{sizes} was {_split(record)}, and was set aside before the search."
+    if record.named:
+        yield (
+            f"The hyperparameters of a {record.model} network were searched {_search(record)}, each candidate being "
+            f"scored by its {metric} in {folds}-fold cross-validation."
+        )
+        if pruned := sum(trial["status"] == "pruned" for trial in record.trials):
+            yield f"Pruning ended {counted(pruned, 'candidate')} early."
+    else:
+        yield (
+            f"The initial weights of a {record.model} network were searched {_search(record)}, each candidate being "
+            f"scored by its loss on {1 - training['validation_size']:.0%} of the other rows."
+        )
+    stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
+    yield f"Networks trained for up to {counted(training['epochs'], 'epoch')}{stop}."
+    yield "Preprocessing was fitted on training rows only."
+    yield (
+        f"The best {counted(len(result['finalists']), 'candidate')} then trained again on {folds} fresh folds, and the "
+        f"winner was chosen by validation {metric}. It predicts the mean of its {folds} fold models."
+    )
+    looks = "once" if result["test_looks"] == 1 else f"{result['test_looks']} times, as the budget was raised"
+    yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."
+
+
+def _sentences(record: Record) -> Iterator[str]:
+    result = record.result
+    if record.model:
+        yield from _model_sentences(record)
+    else:
+        aims = " and ".join(f"{'maximise' if score.maximize else 'minimise'} {score.name}" for score in record.scores)
+        yield f"We searched to {aims} {_search(record)}."
+    versions = {"evoflock": result["version"]} | result.get("versions", {})
+    yield f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
+
+
+def data(record: Record) -> Markup | None:
+    summary = record.result.get("data") or {}
+    counts = {
+        name.replace("_", " ") + " features" * (name in ("numeric", "categorical")): value
+        if isinstance(value, int)
+        else len(value)
+        for name, value in summary.items()
+        if isinstance(value, int | list)
+    }
+    notes = " ".join(record.result.get("notes", []))
+    return section("Data", table(list(counts), [list(counts.values())]), paragraph(notes)) if counts else None
+
+
+def methods(record: Record) -> Markup | None:
+    settings = {key: value for key, value in record.header["identity"].items() if value is not None}
+    rows = [[key, json.dumps(value, ensure_ascii=False)[:LONGEST_SETTING]] for key, value in settings.items()]
+    finalists = record.result.get("finalists", [])
+    ranking = [[str(each["trial"]), each["score"], each["retrained"]] for each in finalists]
+    columns = ["trial", f"{record.scores[0].name} in the search", f"{record.result.get('metric')} trained again"]
+    return section(
+        "Methods",
+        paragraph(" ".join(_sentences(record))) if record.result["status"] == "complete" else None,
+        folded(f"The {number(len(ranking))} finalists", table(columns, ranking)) if ranking[1:] else None,
+        folded("Settings", table(["setting", "value"], rows)),
+    )

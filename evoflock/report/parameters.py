@@ -1,0 +1,131 @@
+"""The report's sections on parameters: the best ones, and which of them mattered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from evoflock.report.axis import Axis
+from evoflock.report.chart import BLUE, GREY, NARROW, ORANGE, WIDE, Chart, bars
+from evoflock.report.effects import binned, main_effects
+from evoflock.report.markup import number
+from evoflock.report.page import figure, paragraph, section, table
+from evoflock.report.progress import score_axis
+from evoflock.report.record import UNUSED, Record
+from evoflock.search.space import Array
+
+SHOWN_TRIALS, SHOWN_SLICES, SHOWN_EFFECTS, SHOWN_PARAMETERS = 10, 9, 15, 12
+FEWEST_TRIALS, MOST_TRIALS = 20, 5000
+"""Importance needs so many trials, and is estimated from an even sample of at most so many."""
+JITTER = 0.5
+
+
+@dataclass(frozen=True)
+class _Column:
+    """One parameter over the trials as numbers: its values or the indices of its choices, and NaN where unused."""
+
+    values: Array
+    axis: Axis
+
+    @classmethod
+    def of(cls, record: Record, name: str) -> "_Column":
+        given, space = record.varied[name], record.spec.get("space", {})
+        # A model draws width_1, width_2 and so on from the one entry "width".
+        entry = space.get(name, space.get(name.rpartition("_")[0]))
+        if isinstance(entry, dict) and "low" in entry:
+            values = np.array([np.nan if value is UNUSED else value for value in given], np.float64)
+            return cls(values, Axis(name, log=bool(entry.get("log")), whole=isinstance(entry["low"], int)))
+        options = {repr(value): value for value in given if value is not UNUSED}
+        numeric = all(isinstance(value, int | float) for value in options.values())
+        order = sorted(options, key=lambda key: options[key] if numeric else key)
+        places = {key: at for at, key in enumerate(order)}
+        values = np.array([places.get(repr(value), np.nan) for value in given], np.float64)
+        return cls(values, Axis(name, categories=[setting(options[key]) for key in order]))
+
+    def levels(self, rows: Array) -> Array:
+        values = self.values[rows]
+        return np.nan_to_num(values, nan=-1).astype(int) if self.axis.categories else binned(values)
+
+
+def setting(value: Any) -> str:
+    return "None" if value is None else number(value)
+
+
+def trial_table(record: Record, rows: Array) -> Markup:
+    names = list(record.varied)[:SHOWN_PARAMETERS]
+    lines = [
+        [
+            str(record.trials[row]["trial"]),
+            *record.trials[row]["scores"],
+            *(setting(record.varied[n][row]) for n in names),
+        ]
+        for row in rows
+    ]
+    return table(["trial", *(score.name for score in record.scores), *names], lines)
+
+
+def best_parameters(record: Record) -> Markup | None:
+    params = (record.result["best"] or {}).get("params")
+    if not params:
+        return None
+    if record.named:
+        return section("Best parameters", paragraph(", ".join(f"{k} = {setting(v)}" for k, v in params.items())))
+    vector = params["x"]
+    if len(vector) <= SHOWN_PARAMETERS:
+        return section("Best vector", table([f"x[{at}]" for at in range(len(vector))], [vector]))
+    chart = Chart(Axis("index", whole=True), "value", WIDE, 200).points(np.arange(len(vector)), vector, size=5)
+    return section("Best vector", figure(f"Its {len(vector):,} numbers", chart, "result.json holds them in full."))
+
+
+def _slice(record: Record, column: _Column, scores: Axis) -> Markup:
+    x, y = column.values, record.values[:, 0]
+    if column.axis.categories:
+        x = x + JITTER * (np.arange(len(x)) * 0.618034 % 1 - 0.5)
+    size, best = 5 if len(x) < 1000 else 2.5, record.ranking[:1]
+    chart = Chart(column.axis, scores, NARROW, 230)
+    chart.points(x[~record.complete], y[~record.complete], colour=GREY, size=size, faint=True)
+    chart.points(x[record.complete], y[record.complete], colour=BLUE, size=size, faint=True)
+    return figure(column.axis.title, chart.points(x[best], y[best], colour=ORANGE, size=9))
+
+
+def _importance(record: Record, names: list[str], shares: Array, score: str) -> Markup:
+    order = np.argsort(-shares, kind="stable")[:SHOWN_EFFECTS]
+    chart = bars([names[at] for at in order], 100 * shares[order], "% of the variation explained")
+    caption = (
+        f"Each parameter's own effect on the trials' rank by {score}, over the values that were tried. Together they "
+        f"explain {shares.sum():.0%}; the rest is interaction, noise and finer detail."
+    )
+    return figure(f"Importance for {score}" if record.scores[1:] else "Parameter importance", chart, caption)
+
+
+def parameters(record: Record) -> Markup | None:
+    if not record.varied or not len(record.ranking):
+        return None
+    names = list(record.varied)
+    columns = [_Column.of(record, name) for name in names]
+    rows = np.flatnonzero(np.isfinite(record.losses).all(axis=1))
+    rows = rows[:: -(-len(rows) // MOST_TRIALS)]
+    shares = np.zeros((len(record.scores), len(names)))
+    if len(rows) >= FEWEST_TRIALS and names[1:]:
+        levels = [column.levels(rows) for column in columns]
+        shares = np.array([main_effects(levels, losses) for losses in record.losses[rows].T])
+    charts = [
+        _importance(record, names, s, score.name) for s, score in zip(shares, record.scores, strict=True) if s.any()
+    ]
+    if not charts and names[1:]:
+        charts = [paragraph("These trials do not show which parameters matter: they are too few, or too alike.")]
+    axis, edge = score_axis(record.scores[0], record.values[:, 0])
+    pruned = " Pruned trials are grey." * any(trial["status"] == "pruned" for trial in record.trials)
+    return section(
+        "Which parameters matter",
+        *charts,
+        paragraph(f"Below, a dot is a trial, and the best is orange.{pruned} {edge}"),
+        *(_slice(record, columns[at], axis) for at in np.argsort(-shares[0], kind="stable")[:SHOWN_SLICES]),
+    )
+
+
+def best_trials(record: Record) -> Markup | None:
+    if not record.named or not len(record.ranking):
+        return None
+    return section("Best trials", trial_table(record, record.ranking[:SHOWN_TRIALS]))

@@ -1,0 +1,147 @@
+"""The report's sections on how the search went: convergence, learning curves, populations and minima."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from markupsafe import Markup
+
+from evoflock.report.axis import LARGEST, LOG_RATIO, Axis
+from evoflock.report.chart import BLUE, COLOURS, GREY, NARROW, ORANGE, WIDE, WIDTH, Chart
+from evoflock.report.markup import counted, number
+from evoflock.report.page import figure, paragraph, section
+from evoflock.report.record import Record
+from evoflock.search.objective import Score
+from evoflock.search.space import Array
+
+SHOWN_CURVES, SHOWN_ISLANDS = 60, 32
+BOOKKEEPING = {"island", "generation", "evaluations", "failed", "passes", "score", "seconds", "worker"}
+COLUMNS = {
+    "best": ("Best of the population", "", None),
+    "mean": ("Mean of the population", "", None),
+    "spread": ("Spread of the scores", "standard deviation", None),
+    "diversity": ("Diversity of the genes", "deviation / range", None),
+    "crossover_rate": ("Crossover rate", "rate", False),
+    "mutation_rate": ("Mutation rate", "rate", False),
+    "sigma": ("Step size", "sigma", None),
+    "radius": ("Radius of the starts", "share of the range", False),
+    "minima": ("Distinct minima", "count", False),
+}
+"""For the figures that strategies log: a title, a label unless it is the score, and whether the axis is logarithmic."""
+
+
+def score_axis(score: Score, values: Array) -> tuple[Axis, str]:
+    """An axis on which a few dreadful scores do not flatten the rest, and a sentence that says so if needed."""
+    known = values[np.isfinite(values)].clip(-LARGEST, LARGEST)
+    if not len(known):
+        return Axis(score.name), ""
+    if not score.maximize and known.min() >= 0 and known.any() and known.max() > LOG_RATIO * known[known > 0].min():
+        ends = float(known[known > 0].min()), float(known.max())
+        return Axis(score.name, log=True, limits=ends), "" if known.all() else "Zero is drawn at the lower edge."
+    sign = -1 if score.maximize else 1
+    best, most = np.quantile(sign * known, [0, 0.9], method="higher")
+    fence = float(most + (most - best))
+    if most == best or (sign * known).max() <= fence:
+        return Axis(score.name), ""
+    low, high = sorted([sign * float(best), sign * fence])
+    return Axis(score.name, limits=(low, high)), f"Scores worse than {number(sign * fence)} are drawn at the edge."
+
+
+def _convergence(score: Score, at: Array, values: Array, complete: Array, each: str, width: int) -> Markup:
+    axis, edge = score_axis(score, values)
+    best = (np.fmax if score.maximize else np.fmin).accumulate(np.where(complete, values, np.nan))
+    size = 5 if len(at) < 1000 else 3
+    chart = Chart(Axis("evaluations", whole=True), axis, width)
+    chart.points(at[~complete], values[~complete], "pruned", colour=GREY, size=size, faint=True)
+    chart.points(at[complete], values[complete], each, colour=BLUE, size=size, faint=True)
+    chart.line(at, best, "best so far", steps=True, colour=ORANGE)
+    return figure(f"Best {score.name} so far", chart, f"{'Higher' if score.maximize else 'Lower'} is better. {edge}")
+
+
+def _learning_curves(record: Record) -> Markup | None:
+    rows = [row for row, trial in enumerate(record.trials) if trial["detail"].get("curve")]
+    if not rows:
+        return None
+    shown = rows[:: -(-len(rows) // SHOWN_CURVES)]
+    best = [row for row in record.ranking[:1].tolist() if record.trials[row]["detail"].get("curve")]
+    # The journal holds a curve as losses, also where the user's function reports a score to maximise.
+    score = Score("validation loss") if record.model else record.scores[0]
+    curves = {
+        row: np.array(record.trials[row]["detail"]["curve"]) * [1, -1 if score.maximize else 1] for row in shown + best
+    }
+    axis, edge = score_axis(score, np.concatenate([curve[:, 1] for curve in curves.values()]))
+    chart = Chart(Axis("epoch" if record.model else "step", whole=True), axis)
+    for label, colour, complete in (("pruned", GREY, False), ("complete", COLOURS[5], True)):
+        for at, row in enumerate(row for row in shown if record.complete[row] == complete):
+            chart.line(curves[row][:, 0], curves[row][:, 1], "" if at else label, colour=colour, thickness=0.8)
+    for row in best:
+        chart.line(curves[row][:, 0], curves[row][:, 1], "best", colour=ORANGE, thickness=2.5)
+    return figure("Learning curves", chart, f"{len(curves):,} of {counted(len(rows), 'trial')}. {edge}")
+
+
+def _final_training(record: Record) -> Markup | None:
+    curves = record.result.get("curves", {}).get("learning")
+    if not curves:
+        return None
+    chart = Chart(Axis("epoch", whole=True), Axis("validation loss", log=None))
+    for name, curve in curves.items():
+        chart.line(curve["epoch"], curve["loss"], name)
+    return figure("Learning curves", chart, "The final training, on rows that the search's fitness did not see.")
+
+
+def convergence(record: Record) -> Markup | None:
+    if not record.result["best"]:
+        return None
+    curves = _learning_curves(record) or _final_training(record)
+    width = WIDTH if curves or record.scores[1:] else WIDE
+    if record.trials:
+        at = np.arange(1, len(record.trials) + 1)
+        charts = [
+            _convergence(score, at, values, record.complete, "trial", width)
+            for score, values in zip(record.scores, record.values.T, strict=True)
+        ]
+    else:
+        at, values = record.generations["evaluations"].to_numpy().cumsum(), record.generations["score"].to_numpy(float)
+        charts = [_convergence(record.scores[0], at, values, np.isfinite(values), "best of a generation", width)]
+    return section("Convergence", *charts, curves)
+
+
+def _by_island(record: Record) -> Iterator[Markup]:
+    table = record.generations
+    island, generation = table["island"].to_numpy(), table["generation"].to_numpy()
+    numbers = np.unique(island)[:SHOWN_ISLANDS].tolist()
+    for column in (name for name in table.columns if name not in BOOKKEEPING):
+        values = table[column].to_numpy(float)
+        title, label, log = COLUMNS.get(column, (column.replace("_", " ").capitalize(), column, None))
+        if np.isfinite(values).sum() < 2:
+            continue
+        axis = Axis(label, log=log) if label else score_axis(record.scores[0], values)[0]
+        chart = Chart(Axis("generation", whole=True), axis, NARROW, 220)
+        for each in numbers:
+            name = f"island {each}" if 1 < len(numbers) <= len(COLOURS) else ""
+            rows = island == each
+            chart.line(generation[rows], values[rows], name, colour=COLOURS[each % len(COLOURS)], thickness=1.4)
+        yield figure(title, chart)
+
+
+def populations(record: Record) -> Markup | None:
+    charts = list(_by_island(record))
+    islands = record.generations["island"].nunique()
+    crowded = islands > len(COLOURS) and charts
+    note = paragraph(f"A line is an island: {min(islands, SHOWN_ISLANDS)} of {islands}.") if crowded else None
+    return section("Generations", note, *charts)
+
+
+def minima(record: Record) -> Markup | None:
+    findings = record.result.get("findings", {})
+    if not (found := findings.get("minima")):
+        return None
+    scores, counts = (np.array([each[key] for each in found], np.float64) for key in ("score", "count"))
+    axis, edge = score_axis(record.scores[0], scores)
+    chart = Chart(axis, Axis("descents that ended there", whole=True), WIDE, 240)
+    chart.segments((scores, scores), (0, counts), thickness=1.2).points(scores, counts, colour=BLUE)
+    caption = (
+        f"{counted(findings['distinct_minima'], 'distinct minimum', 'distinct minima')}"
+        f"{f', of which the best {len(found)} are shown' if len(found) < findings['distinct_minima'] else ''}. "
+        f"The best, {number(scores[0], 6)}, was reached {counted(counts[0], 'time')}. {edge}"
+    )
+    return section("Minima", figure("Minima found", chart.points(scores[0], counts[0], colour=ORANGE, size=9), caption))

@@ -1,0 +1,96 @@
+"""What a run's report is drawn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoflock.search import tables
+from evoflock.search.folder import RunFolder
+from evoflock.search.objective import Score
+from evoflock.search.space import Array
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: RunFolder
+    header: Mapping[str, Any]
+    spec: Mapping[str, Any]
+    result: Mapping[str, Any]
+    """What result.json holds, or as much as is known of a run that has not ended."""
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        return [Score(*each) for each in self.header["scores"]]
+
+    @property
+    def named(self) -> bool:
+        return self.header["parameters"] is not None
+
+    @cached_property
+    def trials(self) -> list[dict[str, Any]]:
+        """Empty for vectors with one score, of which `generations` tells enough."""
+        return tables.evaluations(self.folder.journal) if self.named or self.scores[1:] else []
+
+    @cached_property
+    def values(self) -> Array:
+        """The scores, a row a trial."""
+        return np.array([trial["scores"] for trial in self.trials], np.float64).reshape(-1, len(self.scores))
+
+    @cached_property
+    def losses(self) -> Array:
+        """The scores where lower is better."""
+        return np.where([score.maximize for score in self.scores], -self.values, self.values)
+
+    @cached_property
+    def complete(self) -> Array:
+        """For each trial, whether it was neither pruned nor failed."""
+        return np.array([trial["status"] == "complete" for trial in self.trials], bool)
+
+    @cached_property
+    def ranking(self) -> Array:
+        """The rows of the complete trials, best first."""
+        rows = np.flatnonzero(self.complete)
+        return rows[np.argsort(self.losses[rows, 0], kind="stable")]
+
+    @cached_property
+    def generations(self) -> pd.DataFrame:
+        return tables.generations(self.folder.journal)
+
+    @cached_property
+    def varied(self) -> dict[str, list[Any]]:
+        """Each parameter that took more than one value, by trial. `UNUSED` marks a trial that lacks it."""
+        names = self.header["parameters"] or ()
+        columns = {name: [trial["params"].get(name, UNUSED) for trial in self.trials] for name in names}
+        return {name: column for name, column in columns.items() if _varies(column)}
+
+    @property
+    def strategy(self) -> str:
+        return own_name(self.header["identity"]["strategy.name"], "a custom strategy")
+
+    @property
+    def model(self) -> str | None:
+        name = self.header["identity"].get("model")
+        return name and own_name(name, "custom")
+
+
+class _Unused:
+    def __str__(self) -> str:
+        return ""
+
+
+UNUSED = _Unused()
+
+
+def _varies(column: list[Any]) -> bool:
+    used = (value for value in column if value is not UNUSED)
+    first = next(used, None)
+    return any(value != first for value in used)
+
+
+def own_name(name: str, otherwise: str) -> str:
+    """Code that was passed as a Python object has no name in the run folder."""
+    return otherwise if name.startswith("<") else name

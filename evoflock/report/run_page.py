@@ -1,0 +1,100 @@
+"""A run's report: the answer first, and then every section that has something to show."""
+
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from markupsafe import Markup
+
+from evoflock.report import front, held_out, methods, parameters, progress, workers
+from evoflock.report.axis import shortened
+from evoflock.report.markup import counted, number
+from evoflock.report.page import facts, page, paragraph, section, table, warning
+from evoflock.report.record import Record
+
+SPOKEN_PARAMETERS, SHOWN_ERRORS, LONGEST_ERROR = 4, 10, 300
+UNFINISHED = {
+    "running": "This run is still going. ",
+    "interrupted": "This run was interrupted. ",
+    "failed": "This run failed. ",
+}
+
+
+def _answer(record: Record) -> str:
+    result, score = record.result, record.scores[0]
+    spent, best = counted(result["evaluations"], "evaluation"), result["best"]
+    if result["test"]:
+        metric = result["metric"]
+        return (
+            f"The best {record.model} network of {result['evaluations']:,} has a test {metric} of "
+            f"{number(result['test'][metric])} (95% interval {held_out.interval(result['test_interval'][metric])})."
+        )
+    if not best:
+        return f"No trial has a score after {spent}."
+    if record.scores[1:]:
+        names = " against ".join(each.name for each in record.scores)
+        return f"After {spent}, the front of {names} holds {counted(len(front.on_front(record)), 'trial')}."
+    place = ""
+    if record.named and len(params := best["params"]) <= SPOKEN_PARAMETERS:
+        place = ", at " + ", ".join(f"{name} = {shortened(parameters.setting(params[name]))}" for name in params)
+    return f"After {spent}, the {'highest' if score.maximize else 'lowest'} {score.name} is {number(best['score'], 6)}{place}."
+
+
+def _facts(record: Record) -> Markup:
+    result = record.result
+    named: dict[str, Any] = {"strategy": record.strategy, "evaluations": result["evaluations"]}
+    if result["best"]:
+        named[f"best {record.scores[0].name}{' in the search' if record.model else ''}"] = result["best"]["score"]
+    if result.get("failures"):
+        named["failed"] = result["failures"]
+    if "seconds" in result:
+        seconds = sum(result["seconds"].values())
+        named["time"] = f"{seconds:.2g} s" if seconds < 90 else str(timedelta(seconds=round(seconds)))
+    return facts(named | {"seed": str(record.spec["seed"])})
+
+
+def _remarks(record: Record) -> list[Markup]:
+    result, stopped = record.result, record.result.get("stopped")
+    said = [result["verdict"]] if result["test"] else []
+    if stopped not in (None, "budget"):
+        said.append("The search ran out of time." if stopped == "timeout" else f"The search ended early ({stopped}).")
+    if result["status"] == "interrupted":
+        said.append("Go on with: evoflock resume.")
+    warnings = list(result.get("warnings", []))
+    if result.get("test_looks", 1) > 1:
+        warnings.append(f"The test rows have been scored {result['test_looks']} times, once for each budget.")
+    if result.get("error"):
+        lines = result["error"].strip().splitlines()
+        warnings.append(shortened(" ".join(dict.fromkeys([lines[0], lines[-1]])), LONGEST_ERROR))
+    return [*map(paragraph, said), *map(warning, warnings)]
+
+
+def _failures(record: Record) -> Markup | None:
+    causes = Counter(
+        shortened(trial["detail"].get("error") or "The score was not a finite number.", LONGEST_ERROR)
+        for trial in record.trials
+        if trial["status"] == "failed"
+    )
+    return section("Failed trials", table(["cause", "trials"], causes.most_common(SHOWN_ERRORS))) if causes else None
+
+
+def render(record: Record) -> bytes:
+    return page(
+        f"evoflock run {record.folder.path.name}",
+        UNFINISHED.get(record.result["status"], "") + _answer(record),
+        *_remarks(record),
+        _facts(record),
+        held_out.held_out(record),
+        front.front(record),
+        progress.convergence(record),
+        parameters.best_parameters(record),
+        parameters.parameters(record),
+        parameters.best_trials(record),
+        progress.minima(record),
+        progress.populations(record),
+        held_out.features(record),
+        _failures(record),
+        workers.workers(record),
+        methods.data(record),
+        methods.methods(record),
+    )
