@@ -7,12 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evoflock.api.compare.result import Comparison as Comparison
+    from evoflock.api.compare.start import compare as compare
+    from evoflock.api.export import export_optuna as export_optuna
+    from evoflock.api.reproduce.start import reproduce as reproduce
     from evoflock.api.result import Run as Run
     from evoflock.api.result import load as load
     from evoflock.api.run import maximize as maximize
     from evoflock.api.run import minimize as minimize
     from evoflock.api.run import resume as resume
     from evoflock.api.run import run as run
+    from evoflock.api.submit import submit_ray as submit_ray
+    from evoflock.api.submit import submit_slurm as submit_slurm
+    from evoflock.api.submit import submitted as submitted
+    from evoflock.models.own.trial import Pruned as Pruned
+    from evoflock.models.own.trial import Trial as Trial
     from evoflock.search.errors import InputError as InputError
     from evoflock.search.errors import RunError as RunError
     from evoflock.search.space import Choice as Choice
@@ -23,18 +32,27 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Choice": "search.space",
+    "Comparison": "api.compare.result",
     "Float": "search.space",
     "GA": "strategies.ga",
     "InputError": "search.errors",
     "Int": "search.space",
+    "Pruned": "models.own.trial",
     "Run": "api.result",
     "RunError": "search.errors",
+    "Trial": "models.own.trial",
     "Vector": "search.space",
+    "compare": "api.compare.start",
+    "export_optuna": "api.export",
     "load": "api.result",
     "maximize": "api.run",
     "minimize": "api.run",
+    "reproduce": "api.reproduce.start",
     "resume": "api.run",
     "run": "api.run",
+    "submit_ray": "api.submit",
+    "submit_slurm": "api.submit",
+    "submitted": "api.submit",
 }
 
 

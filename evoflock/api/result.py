@@ -150,6 +150,18 @@ class Run:
             )
         return Ensemble.load(self.path / MODEL, model_class(self._factory, {}))
 
+    def report(self) -> Path:
+        """Write report.html for the run as it stands, and give its path."""
+        from evoflock.api.report import report
+
+        return report(self.path)
+
+    def held_out(self, **given: Any) -> "pd.DataFrame":
+        """The test rows' actual values and predictions. Pass DataFrames again, as for a resume."""
+        from evoflock.api.report import held_out
+
+        return held_out(self.path, **given)
+
 
 def load(path: str | Path, model: Any = None) -> Run:
     """Open the run in a folder. To predict with your own module, give its factory as `model`."""

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from evoflock.cli import catalogue, export, predict, resume, run, show
+from evoflock.cli import cancel, catalogue, export, logs, predict, report, resume, run, show, status, submit
 from evoflock.search.errors import InputError, RunError
 
 app = typer.Typer(
@@ -18,6 +18,11 @@ app.command("run")(run.command)
 app.command("resume")(resume.command)
 app.command("show")(show.command)
 app.command("predict")(predict.command)
+app.command("report")(report.command)
+app.add_typer(submit.app, name="submit")
+app.command("status")(status.command)
+app.command("logs")(logs.command)
+app.command("cancel")(cancel.command)
 app.command("export")(export.command)
 app.command("list")(catalogue.command)
 

@@ -55,6 +55,8 @@ def _test_table(result: dict[str, Any]) -> "Table":
 def print_summary(run: "Run") -> None:
     from rich.console import Console
 
+    from evoflock.search.folder import REPORT
+
     console, result = Console(markup=False, highlight=False, emoji=False), run.result
     if not console.is_terminal:
         console.width = 200
@@ -66,6 +68,8 @@ def print_summary(run: "Run") -> None:
         console.print(_test_table(result))
         looks = [f"The test rows have been scored {result['test_looks']} times."] * (result["test_looks"] > 1)
         console.print("\n".join([result["verdict"], *result["warnings"], *looks]), soft_wrap=True)
+    if (run.path / REPORT).exists():
+        console.print(f"Report: {run.path / REPORT}", soft_wrap=True)
 
 
 def command(path: options.Folder, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
