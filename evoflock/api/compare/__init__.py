@@ -1,0 +1,1 @@
+"""Comparisons: strategies × seeds × problems, each an ordinary run, over one pool of workers."""

@@ -1,0 +1,94 @@
+"""A comparison's folder, opened for reading. Opening one executes nothing from it."""
+
+import json
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evoflock.search.errors import InputError, suggest
+from evoflock.search.folder import REPORT, RESULT, SPEC, RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUNS_TABLE, CURVES = "runs.csv", "curves.csv"
+EXPORTS = {"markdown": "tables.md", "latex": "tables.tex"}
+
+
+class Comparison:
+    """A finished, running or interrupted comparison, as it stood when each attribute was first read."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, self.path = folder, folder.path
+        self.header = folder.header()
+
+    def __repr__(self) -> str:
+        return f"Comparison({str(self.path)!r}, {self.status})"
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        return tomllib.loads((self.path / SPEC).read_text(encoding="utf-8-sig"))
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """What result.json holds; before the end, how far it has come."""
+        *_, last = self.folder.journal.read("run", "begin", "end")
+        if last["kind"] == "end" and last["error"] is None:
+            return dict(json.loads((self.path / RESULT).read_bytes()))
+        status = "failed" if last["kind"] == "end" else "running" if self.folder.owner() else "interrupted"
+        planned = done = evaluations = 0
+        for record in self.folder.journal.read("plan", "outcome"):
+            if record["kind"] == "plan":
+                planned, done, evaluations = record["runs"], record["reused"], record["evaluations"]
+            else:
+                done, evaluations = done + 1, evaluations + record.get("evaluations", 0)
+        counts = {"runs_done": done, "runs_planned": planned, "evaluations": evaluations}
+        return {"format": self.header["format"], "status": status, "error": last.get("error")} | counts
+
+    @property
+    def status(self) -> str:
+        """One of complete, running, interrupted and failed."""
+        return str(self.result["status"])
+
+    def _finished(self, name: str) -> Path:
+        if self.status != "complete":
+            raise InputError(f"{self.path} has no results yet: it is {self.status}. Go on with `evoflock resume`.")
+        return self.path / name
+
+    def _table(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        names = {"problem": str, "strategy": str}
+        return pd.read_csv(
+            self._finished(name), dtype=names, keep_default_na=False, na_values=[""], float_precision="round_trip"
+        )
+
+    @property
+    def verdict(self) -> str:
+        self._finished(RESULT)
+        return str(self.result["verdict"])
+
+    @cached_property
+    def runs(self) -> "pd.DataFrame":
+        """A row a run. Its `folder`, under this one, opens with `ef.load`."""
+        return self._table(RUNS_TABLE)
+
+    @cached_property
+    def curves(self) -> "pd.DataFrame":
+        """Each run's best score so far against its work, with a row wherever that improved."""
+        return self._table(CURVES)
+
+    def tables(self, form: str = "markdown") -> str:
+        """All its tables, as "markdown" or "latex"."""
+        if form not in EXPORTS:
+            raise InputError(f'There is no format "{form}". {suggest(form, EXPORTS)}')
+        return self._finished(EXPORTS[form]).read_text(encoding="utf-8")
+
+    def report(self) -> Path:
+        """Write report.html anew."""
+        from evoflock.report.comparison.page import render
+
+        tables = (self.runs, self.curves) if self.status == "complete" else (None, None)
+        self.folder.write(REPORT, render(f"evoflock comparison: {self.path.name}", self.result, *tables))
+        return self.path / REPORT

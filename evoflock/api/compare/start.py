@@ -1,0 +1,144 @@
+"""Starting and resuming comparisons."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from evoflock.api.compare.cell import RUNS, Cell, Repeat
+from evoflock.api.compare.conclude import conclude
+from evoflock.api.compare.design import Design, design
+from evoflock.api.compare.ledger import Ledger
+from evoflock.api.compare.outcome import outcome_job
+from evoflock.api.compare.result import CURVES, EXPORTS, RUNS_TABLE, Comparison
+from evoflock.api.compare.spec import collect_comparison
+from evoflock.api.prepare import prepare
+from evoflock.api.progress import LINE_EVERY_S
+from evoflock.api.run import interruptible, new_folder
+from evoflock.api.spec import IN_MEMORY
+from evoflock.search.drive import drive
+from evoflock.search.errors import InputError, RunError
+from evoflock.search.executor import Executor, Job
+from evoflock.search.finishing import Finishing
+from evoflock.search.folder import SPEC, RunFolder
+
+BLOCK = 20
+"""So many repeats are run strategy by strategy, so that later strategies find the baselines computed."""
+Say = Callable[[str], None]
+
+
+class _Runs:
+    """The runs that are still to do."""
+
+    def __init__(self, planned: Design, ledger: Ledger, say: Say) -> None:
+        self.design, self.ledger, self.say = planned, ledger, say
+        self.total = len(planned.cells) * len(planned.repeats)
+        self.done = sum(bool(ledger.finished(cell, repeat)) for cell in planned.cells for repeat in planned.repeats)
+        self.shown = time.monotonic()
+
+    def _job(self, executor: Executor, cell: Cell, repeat: Repeat, finishing: Finishing) -> Job[None]:
+        prepared = prepare(cell.run_settings(repeat, self.ledger.horizon(cell)))
+        folder = RunFolder(self.ledger.folder.path / cell.path(repeat))
+        yield from outcome_job(prepared, folder, finishing, partial(self.ledger.keep, cell, repeat))
+        executor.release(prepared.plan.objective)
+        self.done += 1
+        if time.monotonic() - self.shown > LINE_EVERY_S:
+            self.shown = time.monotonic()
+            self.say(f"{self.done}/{self.total} runs, now {cell.strategy} on {cell.problem}")
+
+    def jobs(self, executor: Executor) -> Iterator[Job[None]]:
+        for problem in self.design.problems:
+            for start in range(0, len(self.design.repeats), BLOCK):
+                finishing = Finishing(report=False)
+                for cell in problem.cells:
+                    for repeat in self.design.repeats[start : start + BLOCK]:
+                        if not self.ledger.finished(cell, repeat):
+                            yield self._job(executor, cell, repeat, finishing)
+
+
+def _execute(planned: Design, ledger: Ledger, say: Say) -> None:
+    folder, journal = ledger.folder, ledger.journal
+    if journal.path.exists():
+        folder.write(SPEC, planned.spec.to_toml())
+    else:
+        folder.start(planned.spec.to_toml(), comparison=True, seed=planned.spec.seed)
+    journal.append("begin", time=time.time())
+    ledger.plan(planned)
+    runs = _Runs(planned, ledger, say)
+    for problem in planned.problems:
+        for line in problem.cells[0].sample.built.notes:
+            say(line)
+    say(f"{runs.total:,} runs{f', of which {runs.done:,} are done' if runs.done else ''}. Folder: {folder.path}")
+    try:
+        if runs.done < runs.total:
+            with closing(planned.samples[0].open_executor(say, planned.samples[1:])) as executor:
+                drive(executor, runs.jobs(executor))
+        conclude(planned, ledger)
+    except (InputError, RunError) as error:
+        journal.append("end", time=time.time(), error=str(error))
+        raise
+    journal.append("end", time=time.time(), error=None)
+    Comparison(folder).report()
+
+
+def _check_out(folder: RunFolder) -> None:
+    if folder.journal.path.exists() and folder.header().get("comparison"):
+        return
+    folder.check_free()
+    for name in (RUNS, RUNS_TABLE, CURVES, *EXPORTS.values()):
+        if (folder.path / name).exists():
+            raise InputError(f"A comparison would overwrite {folder.path / name}. Choose another --out.")
+
+
+def _start(settings: Mapping[str, Any], out: str | Path | None, quiet: bool, resuming: bool) -> Comparison:
+    before = None
+    if out is not None:
+        _check_out(RunFolder(out))
+        before = Ledger(RunFolder(out))
+    planned = design(settings, before.budgets, before.seed) if before else design(settings)
+    folder = RunFolder(new_folder() if out is None else out)
+    with folder.owned(), interruptible():
+        _check_out(folder)
+        ledger = Ledger(folder)
+        ledger.check(planned, trust_objects=resuming)
+        _execute(planned, ledger, (lambda line: None) if quiet else partial(print, file=sys.stderr, flush=True))
+    return Comparison(folder)
+
+
+def check(spec: str | Path | Mapping[str, Any] | None = None, **settings: Any) -> Design:
+    """Check a comparison's settings and data. Nothing is run or written."""
+    return design(collect_comparison(spec, settings))
+
+
+def compare(
+    spec: str | Path | Mapping[str, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Comparison:
+    """Run several strategies on the same problems with the same seeds and equal work, and say which is ahead.
+
+    The keywords are those of `run`, but `strategy` is a list, and there are also `seeds`, `problems`, `bbob`,
+    `outer_folds` and `target_score`. If `out` holds this comparison already, its finished runs are reused.
+    """
+    return _start(collect_comparison(spec, settings), out, quiet, resuming=False)
+
+
+def _in_memory(value: Any) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value == IN_MEMORY if isinstance(value, str) else any(map(_in_memory, parts))
+
+
+def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Comparison:
+    """Go on with a comparison, perhaps with more `seeds` or a higher `budget`."""
+    settings = collect_comparison(RunFolder(path).path / SPEC, changes)
+    if missing := [f"{key}=..." for key, value in settings.items() if _in_memory(value)]:
+        raise InputError(
+            "This comparison was given Python objects, which its folder does not hold. "
+            f"Pass them again: ef.resume(folder, {', '.join(missing)})."
+        )
+    return _start(settings, path, quiet, resuming=True)
