@@ -164,5 +164,10 @@ class Run:
 
 
 def load(path: str | Path, model: Any = None) -> Run:
-    """Open the run in a folder. To predict with your own module, give its factory as `model`."""
-    return Run(RunFolder(path), model)
+    """Open the run or comparison in a folder. To predict with your own module, give its factory as `model`."""
+    folder = RunFolder(path)
+    if folder.header().get("comparison"):
+        from evoflock.api.compare.result import Comparison
+
+        return Comparison(folder)
+    return Run(folder, model)

@@ -4,7 +4,21 @@ import sys
 
 import typer
 
-from evoflock.cli import cancel, catalogue, export, logs, predict, report, resume, run, show, status, submit
+from evoflock.cli import (
+    cancel,
+    catalogue,
+    compare,
+    export,
+    logs,
+    predict,
+    report,
+    reproduce,
+    resume,
+    run,
+    show,
+    status,
+    submit,
+)
 from evoflock.search.errors import InputError, RunError
 
 app = typer.Typer(
@@ -19,6 +33,8 @@ app.command("resume")(resume.command)
 app.command("show")(show.command)
 app.command("predict")(predict.command)
 app.command("report")(report.command)
+app.command("compare")(compare.command)
+app.command("reproduce")(reproduce.command)
 app.add_typer(submit.app, name="submit")
 app.command("status")(status.command)
 app.command("logs")(logs.command)

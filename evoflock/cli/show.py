@@ -53,6 +53,11 @@ def _test_table(result: dict[str, Any]) -> "Table":
 
 
 def print_summary(run: "Run") -> None:
+    if run.header.get("comparison"):
+        from evoflock.cli.compare import print_comparison
+
+        print_comparison(run)
+        return
     from rich.console import Console
 
     from evoflock.search.folder import REPORT
