@@ -9,9 +9,9 @@ from evoflock.search.errors import InputError
 from evoflock.search.folder import TRIALS, write_whole
 
 
-def predict(folder: Path, source: Path, out: Path, **options: Any) -> int:
-    """Gives the number of rows written."""
-    run = load(folder)
+def predict(folder: Path, source: Path, out: Path, model: Any = None, **options: Any) -> int:
+    """Gives the number of rows written. `model` is the factory of a user's own module."""
+    run = load(folder, model)
     data = run.spec.get("data", {})
     precious = [source, run.path / TRIALS, *(Path(data[key]) for key in ("path", "test_path") if key in data)]
     if out.resolve() in {path.resolve() for path in precious}:

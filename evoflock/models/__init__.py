@@ -8,6 +8,8 @@ MODELS = Registry(
         "bn-mlp": Entry("evoflock.models.bn_mlp:BatchNormMLP", "perceptron with batch norm, for tables"),
         "bp": Entry("evoflock.models.bp:BackPropagation", "one tanh layer, for evolving initial weights"),
         "arctan": Entry("evoflock.models.arctan:ArctanNetwork", "arctan units, for the restart search"),
+        "cnn-lstm": Entry("evoflock.models.cnn_lstm:ConvolutionalLSTM", "convolutions and an LSTM, for a series"),
+        "doc2vec-bilstm": Entry("evoflock.models.doc2vec_bilstm:Doc2VecBiLSTM", "next-visit risks, from visit codes"),
     },
 )
 

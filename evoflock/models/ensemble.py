@@ -13,9 +13,9 @@ from safetensors import numpy as safetensors
 from evoflock.models import MODELS
 from evoflock.models.data.dataset import Encoder
 from evoflock.models.model import Model
-from evoflock.models.stack.feed import widen
+from evoflock.models.stack.feed import stacked, widen
 from evoflock.models.stack.network import Frame
-from evoflock.models.stack.trainer import computing
+from evoflock.models.stack.runtime import computing
 from evoflock.models.task import Target, Task, Thresholds
 from evoflock.search.errors import InputError
 from evoflock.search.folder import FORMAT
@@ -39,8 +39,10 @@ class Ensemble:
     ) -> None:
         self.model, self.task, self.params = model, model.task, params
         self.encoders, self.thresholds = list(encoders), list(thresholds)
-        frame = Frame(tuple(inputs), self.task.outputs, len(encoders), 1, torch.device("cpu"))
+        constants = stacked([encoder.constants() for encoder in encoders])
         with torch.inference_mode(False):
+            given = None if constants is None else torch.tensor(constants)
+            frame = Frame(tuple(inputs), self.task.outputs, len(encoders), 1, torch.device("cpu"), given)
             self.stack = model.stack([model.design(params).architecture], frame)
             self.stack.named(0)
 
@@ -58,14 +60,22 @@ class Ensemble:
         folds = [self.task.normalised(e.unscale(fold)) for e, fold in zip(self.encoders, predicted, strict=True)]
         return np.asarray(np.mean(folds, axis=0))
 
-    def table(self, source: Any, **options: Any) -> pd.DataFrame:
-        """What `evoflock predict` writes: `prediction`, and `p_<class>` for each class.
+    def table(self, source: Any, horizon: int | None = None, **options: Any) -> pd.DataFrame:
+        """What `evoflock predict` writes. `options` say how to read a file, as in the `[data]` table."""
+        if horizon is not None:
+            return self.encoders[0].forecast(source, self.outputs, horizon, **options)
+        return self.tabulate(self.encoders[0].read(source, **options))
+
+    def tabulate(self, raw: Any) -> pd.DataFrame:
+        """Unless the data has its own form: `prediction`, and `p_<class>` for each class.
 
         With several targets the columns are `prediction_<target>` and `p_<target>_<class>`.
         """
-        raw = self.encoders[0].read(source, **options)
+        outputs = self.outputs(raw)
+        if (own := self.encoders[0].table(raw, outputs)) is not None:
+            return own
         columns: dict[str, Any] = {}
-        for (target, part), threshold in zip(self.task.parts(self.outputs(raw)), self.thresholds, strict=True):
+        for (target, part), threshold in zip(self.task.parts(outputs), self.thresholds, strict=True):
             suffix = f"_{target.name}" if len(self.task.targets) > 1 else ""
             if not target.classes:
                 columns[f"prediction{suffix}"] = part
@@ -76,15 +86,20 @@ class Ensemble:
             columns |= {f"p{suffix}_{label}": probability for label, probability in ordered}
         return pd.DataFrame(columns, index=raw.index)
 
-    def predict(self, source: Any) -> pd.Series | pd.DataFrame:
-        """The class or number for each row of a DataFrame or file; a column a target if there are several."""
-        return self.table(source).filter(regex="^prediction").squeeze(axis="columns")
+    def predict(self, source: Any, horizon: int | None = None, **options: Any) -> pd.Series | pd.DataFrame:
+        """The class or number for each row of a DataFrame or file; a column a target if there are several.
 
-    def predict_proba(self, source: Any) -> pd.DataFrame:
+        For a series, a forecast for each step, or for `horizon` steps past the end. For visits, each patient's risks.
+        """
+        table = self.table(source, horizon, **options)
+        predictions = table.filter(regex="^prediction(_|$)")
+        return predictions.squeeze(axis="columns") if predictions.shape[1] else table.iloc[:, 1:]
+
+    def predict_proba(self, source: Any, **options: Any) -> pd.DataFrame:
         """A column `p_<class>` for each class, in sorted order."""
         if self.task.kind == "regression":
             raise InputError("A regression model has no probabilities. Call predict.")
-        return self.table(source).filter(regex="^p_")
+        return self.table(source, **options).filter(regex="^p_")
 
     def files(self) -> dict[str, bytes]:
         tensors: dict[str, Array] = {}
@@ -116,6 +131,10 @@ class Ensemble:
     def load(cls, folder: Path, kind: type[Model] | None = None) -> "Ensemble":
         """Reads JSON and safetensors only, so nothing in the folder is executed. `kind` is a user's own model."""
         saved = json.loads((folder / DESCRIPTION).read_bytes())
+        if saved["format"] > FORMAT:
+            raise InputError(
+                f"{folder} was saved in format {saved['format']}, by a newer evoflock. Upgrade to load it."
+            )
         tensors = safetensors.load((folder / TENSORS).read_bytes())
 
         def under(prefix: str) -> dict[str, Array]:
@@ -127,5 +146,12 @@ class Ensemble:
         ensemble = cls(model, saved["params"], encoders, saved["inputs"], saved["thresholds"])
         for fold in range(len(encoders)):
             for name, view in ensemble.stack.named(fold).items():
-                view.detach().copy_(torch.tensor(tensors[f"{fold}.network.{name}"]))
+                found = tensors.get(f"{fold}.network.{name}")
+                if found is None or found.shape != (view.shape or (1,)):
+                    held = "no such tensor" if found is None else f"one of shape {found.shape}"
+                    raise InputError(
+                        f'The network needs "{name}" with shape {tuple(view.shape)}, but {folder} holds {held}. '
+                        "Was it trained with other code?"
+                    )
+                view.detach().copy_(torch.tensor(found).view(view.shape))
         return ensemble

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -54,6 +54,18 @@ class Encoder(ABC):
     def inputs(self, raw: Any) -> Array:
         """What the network is fed, with the row first."""
 
+    def constants(self) -> Array | None:
+        """What this fold's networks use but do not train, such as a vector for each code."""
+        return None
+
+    def table(self, raw: Any, outputs: Array) -> pd.DataFrame | None:
+        """The table of predictions, where it is not the usual one."""
+        return None
+
+    def forecast(self, source: Any, predict: Callable[[Any], Array], horizon: int, **options: Any) -> pd.DataFrame:
+        """The table of predictions for steps past the end. `predict` takes raw rows."""
+        raise InputError("A horizon is for a model of a series, such as cnn-lstm.")
+
     def scale(self, targets: Array) -> Array:
         return np.asarray((targets - self.target_centre) / self.target_spread)
 
@@ -99,6 +111,12 @@ class Dataset(ABC):
     def emphasis(self, rows: Array) -> Array | None:
         """Weights for these training rows, apart from class weights."""
         return None
+
+    def swapped(self, rows: Array, donors: Array) -> Iterator[tuple[str, Any]]:
+        """For each feature, its name and `raw(rows)` with that feature taken from `donors`. Rows may repeat."""
+        raw, other = self.raw(rows), self.raw(donors)
+        for name in raw.columns if isinstance(raw, pd.DataFrame) else ():
+            yield name, raw.assign(**{name: other[name].array})
 
     def _dealt(self, rows: Array, key: tuple[int | str, ...]) -> Array:
         groups = None if self.groups is None else self.groups[rows]

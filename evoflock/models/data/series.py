@@ -1,0 +1,176 @@
+"""A series with one row a time step. An example is a step, to be forecast from the window before it."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from evoflock.models.data import sequence_baselines, synthetic, table_baselines
+from evoflock.models.data.clock import Clock
+from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
+from evoflock.models.data.reader import Names, Sheet
+from evoflock.models.data.series_encoder import SeriesEncoder, Windows, by_time, on_steps, windows
+from evoflock.models.data.sources import SourceSettings, read_sources
+from evoflock.models.task import Target, Task
+from evoflock.search.errors import InputError
+from evoflock.search.space import Array
+
+MIN_STEPS = 40
+MAX_CELLS = 30_000_000
+"""Steps times window times columns."""
+PLAIN_WINDOW = 12
+"""The window of a series without a season."""
+MAX_FOUND_SEASON = 400
+VALIDATED = 1 / 3
+"""The folds validate on this share of the development steps, at their end."""
+
+
+class SeriesSettings(SourceSettings):
+    sample: Literal["clinic_cases"] | None = None
+    time: str | None = None
+    target: Names = Field([], max_length=1)
+    features: Names = []
+    season: int | None = Field(None, ge=0)
+
+
+def _season_of(values: Array) -> int:
+    """The lag of the highest clear peak in the autocorrelation, once a straight trend is taken out; or 0."""
+    from scipy import signal
+
+    level = signal.detrend(values)
+    likeness = signal.correlate(level, level, method="fft")[len(level) - 1 :][: min(len(level) // 3, MAX_FOUND_SEASON)]
+    lags, found = signal.find_peaks(likeness, height=0.3 * likeness[0], prominence=0.1 * likeness[0])
+    return int(lags[found["peak_heights"].argmax()]) if len(lags) else 0
+
+
+def _only(found: list[str], sheet: Sheet, role: str, option: str) -> str:
+    if len(found) != 1:
+        raise InputError(f"Name the {role} with {option}. {sheet.name} has: {', '.join(sheet.frame.columns[:30])}.")
+    return found[0]
+
+
+class Series(Dataset):
+    settings: SeriesSettings
+
+    @classmethod
+    def read(cls, table: Mapping[str, Any], sample: str, seed: int) -> Self:
+        return cls(*read_sources(SeriesSettings.parse(table, "data"), synthetic.clinic_cases))
+
+    def __init__(self, settings: SeriesSettings, sheets: list[Sheet], notes: list[str]) -> None:
+        self.notes, sheet = notes, sheets[0]
+        time, columns = self._choose_columns(settings, sheet)
+        parts = [by_time(each, time, columns) for each in sheets]
+        if (known := parts[0][columns[0]].count()) < MIN_STEPS:
+            raise InputError(f"Too few rows: a series needs {MIN_STEPS} with a value, but {sheet.name} has {known}.")
+        if len(parts) > 1 and not (parts[1].index.dtype.kind == "M") == (parts[0].index.dtype.kind == "M"):
+            raise InputError(f'"{time}" must hold dates in both {sheet.name} and {sheets[1].name}, or numbers in both.')
+        if len(parts) > 1 and parts[1].index[0] <= parts[0].index[-1]:
+            raise InputError(f"{sheets[1].name} must start after {sheet.name} ends: a test comes after the training.")
+        self.clock = Clock.of(parts[0].index)
+        self.frame, gaps = on_steps(pd.concat(parts), self.clock, sheet.name)
+        self.truth, self.task = self.frame.to_numpy()[:, :1], Task([Target(columns[0])])
+        steps = np.flatnonzero(np.isfinite(self.truth[:, 0]))
+        if len(parts) > 1:
+            tested = parts[1][columns[0]].count()
+        else:
+            tested = len(steps) - int(len(steps) * (1 - settings.test_size))
+        if not 0 < tested <= len(steps) - MIN_STEPS // 2:
+            raise InputError(f"Too few rows: {len(steps) - tested} steps to search on and {tested} to test on.")
+        self.development, self.test = steps[:-tested], steps[-tested:]
+        seen = self.frame[columns[0]].iloc[: self.test[0]].ffill().to_numpy()
+        if np.ptp(seen) == 0:
+            raise InputError(f'The target "{columns[0]}" never changes before the test steps: it is {seen[0]:g}.')
+        self.season = settings.season if settings.season is not None else self.clock.season or _season_of(seen)
+        self.longest_window = len(self.development) // 2
+        self.window = self.season if 1 < self.season <= len(seen) // 3 else min(PLAIN_WINDOW, len(seen) // 4)
+        self.reach = 0
+        self.make_room(self.window)
+        inferred = {"time": time, "target": columns[:1], "season": self.season}
+        self.settings, self.fingerprint = settings.model_copy(update=inferred), fingerprint(self.frame.reset_index())
+        self._describe(sheet.name, gaps, len(steps))
+
+    def _choose_columns(self, settings: SeriesSettings, sheet: Sheet) -> tuple[str, list[str]]:
+        """The time column, and the target followed by the features."""
+        names = list(sheet.frame.columns)
+        given = settings.time or _only([n for n in names if sheet.kind(n) == "date"], sheet, "time column", "--time")
+        time = sheet.column(given)
+        others = [name for name in names if name != time and name not in sheet.row_labels]
+        target = settings.target or [_only(others, sheet, "column to predict", "--target")]
+        columns = list(dict.fromkeys(sheet.column(name) for name in [*target, *settings.features]))
+        if time in columns:
+            raise InputError(f'"{time}" is the time column, so it cannot be the target or a feature.')
+        if unused := [name for name in others if name not in columns]:
+            self.notes.append(f"Not used: {', '.join(unused[:30])}. --features adds the past values of a column.")
+        return time, columns
+
+    def _describe(self, name: str, gaps: list[str], known: int) -> None:
+        searched, tested = known - len(self.test), len(self.test)
+        self.summary = {
+            "rows": known,
+            "development_rows": searched,
+            "test_rows": tested,
+            "task": "regression",
+            "missing_steps": len(self.frame) - known,
+            "season": self.season,
+            "split": f"the last {tested:,} time steps, each forecast from the true values before it",
+        }
+        season = f"a season of {self.season} steps" if self.season > 1 else "no season"
+        self.notes += [
+            f"{name}: {searched:,} steps of {self.clock} to search on and the last {tested:,} to test on; {season}.",
+            *gaps,
+        ]
+
+    def make_room(self, window: int) -> None:
+        """Start the examples where this window first fits, so that all candidates are scored on the same steps."""
+        if window > max(self.window, self.longest_window):
+            raise InputError(f"A window may cover {self.longest_window} steps of this series, but one has {window}.")
+        if (cells := window * self.frame.size) > MAX_CELLS:
+            raise InputError(
+                f"Steps times window times columns may be {MAX_CELLS:,}, but it is {cells:,}. "
+                "Use fewer steps, or set a shorter data.season and space.window."
+            )
+        self.reach = max(self.reach, window)
+        self.development = self.development[self.development >= self.reach]
+
+    def hold_out(self, rows: Array, share: float, key: tuple[int | str, ...]) -> Split:
+        aside = min(len(rows) - 2, max(1, round(len(rows) * share)))
+        return Split(rows[:-aside], rows[-aside:])
+
+    def splits(self, rows: Array, folds: int, key: tuple[int | str, ...]) -> list[Split]:
+        """Each fold validates on the next stretch, and trains on all that came before it."""
+        size = min(len(rows) // (folds + 1), int(len(self.development) * VALIDATED) // folds)
+        if size < 1:
+            raise InputError(f"Too few steps: {folds} folds cannot be made of {len(rows)}. Lower training.folds.")
+        return [Split(rows[:at], rows[at : at + size]) for at in range(len(rows) - folds * size, len(rows), size)]
+
+    def raw(self, rows: Array) -> Windows:
+        return windows(self.frame, rows, self.reach)
+
+    def swapped(self, rows: Array, donors: Array) -> Iterator[tuple[str, Windows]]:
+        raw, other = self.raw(rows), self.raw(donors)
+        for name in self.frame.columns:
+            yield name, replace(raw, values=np.where(self.frame.columns == name, other.values, raw.values))
+
+    def encoder(self, rows: Array, encoding: Hashable) -> SeriesEncoder:
+        """`encoding` is the window, or "standard" for the baselines."""
+        seen = self.frame.iloc[: rows.max() + 1]
+        centre, spread = seen.mean().to_numpy(), seen.std(ddof=0).to_numpy()
+        spread = np.where(spread > 1e-12 * np.abs(centre), spread, 1.0)
+        described = str(seen.index.name), list(seen.columns), vars(self.clock), self.settings.saved()
+        window = encoding if isinstance(encoding, int) else self.window
+        encoder = SeriesEncoder(centre[:1], spread[:1], *described, window, centre, spread, encoding == "standard")
+        if not encoder.flat:
+            encoder.fit_linear(self.raw(rows), self.truth[rows])
+        return encoder
+
+    def baselines(self) -> dict[str, Baseline]:
+        known = self.frame.iloc[:, :1].ffill().to_numpy()
+        lags = {"last_value": 1} | ({"same_season": self.season} if 1 < self.season < self.test[0] else {})
+        return {name: partial(sequence_baselines.earlier, self, known, lag) for name, lag in lags.items()} | {
+            "linear": partial(table_baselines.linear, self),
+            "svm": partial(sequence_baselines.svm, self),
+        }

@@ -1,0 +1,116 @@
+"""From rows of patient, visit and code to histories, and from histories to a Doc2Vec vector for each code."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evoflock.models.data.clock import moments
+from evoflock.models.data.dataset import Encoder
+from evoflock.models.data.reader import Sheet, read_like
+from evoflock.search.errors import InputError
+from evoflock.search.space import Array
+
+PADDING, UNKNOWN, FIRST_CODE = 0, 1, 2
+MAX_CODES = 20_000
+"""Rarer codes count as unknown."""
+
+
+def in_order(sheet: Sheet, columns: Sequence[str]) -> pd.DataFrame:
+    """The columns patient, visit, code and its spelling, by visit and then as in the table.
+
+    A visit has each code once.
+    """
+    patient, visit, code = columns
+    if len({sheet.column(name) for name in columns}) < 3:
+        raise InputError(f"Patient, visit and code must be three columns, but they are: {', '.join(columns)}.")
+    if (nameless := sheet.text(patient).isna()).any():
+        sheet.refuse(patient, nameless, "but every row needs a patient.")
+    cells = {"patient": sheet.text(patient), "visit": moments(sheet, visit), "spelling": sheet.text(code)}
+    rows = pd.DataFrame({name: column.array for name, column in cells.items()}).dropna()
+    rows["code"] = rows["spelling"] if sheet.settings.match_case else rows["spelling"].str.upper()
+    return rows.drop_duplicates(["patient", "visit", "code"]).sort_values("visit", kind="stable")
+
+
+def histories(rows: pd.DataFrame, patients: pd.Index) -> pd.Series:
+    """Each patient's codes as a list, which may be empty."""
+    codes: list[list[str]] = [[] for _ in patients]
+    for at, code in zip(patients.get_indexer(rows["patient"]).tolist(), rows["code"].tolist(), strict=True):
+        codes[at].append(code)
+    return pd.Series(codes, patients, dtype=object)
+
+
+def vocabulary(texts: pd.Series) -> list[str]:
+    return sorted(code for code, _ in Counter(chain.from_iterable(texts)).most_common(MAX_CODES))
+
+
+class Embedding(NamedTuple):
+    dimensions: int
+    context: int
+    epochs: int
+
+    def fit(self, texts: pd.Series, codes: list[str], seed: int) -> Array:
+        """PV-DM with summed vectors. Gives each code's vector, standardised over its uses, as a column."""
+        from gensim.models.doc2vec import Doc2Vec, TaggedDocument
+
+        documents = [TaggedDocument(text, [tag]) for tag, text in enumerate(texts)]
+        # Only one worker is repeatable. Nothing here calls infer_vector, which seeds from Python's string hash.
+        model = Doc2Vec(
+            documents, dm=1, dm_mean=0, vector_size=self.dimensions, window=self.context, epochs=self.epochs,
+            min_count=1, sample=0, workers=1, seed=seed,
+        )  # fmt: skip
+        vectors, uses = model.wv[codes].astype(np.float64), [model.wv.get_vecattr(code, "count") for code in codes]
+        vectors -= np.average(vectors, axis=0, weights=uses)
+        vectors /= np.sqrt(np.average(vectors**2, axis=0, weights=uses)).clip(1e-12)
+        return np.pad(vectors.T, [(0, 0), (FIRST_CODE, 0)]).astype(np.float32)
+
+
+@dataclass
+class VisitEncoder(Encoder):
+    columns: list[str]
+    reading: dict[str, Any]
+    labels: list[str]
+    codes: list[str]
+    window: int = 0
+    vectors: Array | None = None
+    """Shape (dimensions, codes), after a column of zeros for padding and one for unknown codes."""
+
+    def constants(self) -> Array | None:
+        return self.vectors
+
+    def read(self, source: Any, **options: Any) -> pd.Series:
+        patient, _, code = self.columns
+        sheet = read_like(source, self.reading, [patient, code], **options)
+        rows = in_order(sheet, self.columns)
+        if not rows["code"].isin(self.codes).any():
+            examples = ", ".join(self.labels[:3])
+            raise InputError(f"{sheet.name} has no code that the model knows. Those are written like {examples}.")
+        return histories(rows, pd.Index(sheet.text(patient).unique(), name=patient))
+
+    def _numbered(self, raw: pd.Series) -> list[list[int]]:
+        number = {code: at for at, code in enumerate(self.codes, FIRST_CODE)}
+        return [[number.get(code, UNKNOWN) for code in history] or [UNKNOWN] for history in raw]
+
+    def counts(self, raw: pd.Series) -> Any:
+        """How often each history has each code, as a sparse matrix."""
+        from scipy.sparse import csr_matrix
+
+        numbered = self._numbered(raw)
+        rows = np.repeat(np.arange(len(raw)), [len(history) for history in numbered])
+        shape = len(raw), FIRST_CODE + len(self.codes)
+        return csr_matrix((np.ones(len(rows)), (rows, list(chain.from_iterable(numbered)))), shape)
+
+    def inputs(self, raw: pd.Series) -> Any:
+        """The latest codes as numbers. Without vectors: the bag of all codes, for the baseline."""
+        if self.vectors is None:
+            return self.counts(raw).sign()
+        latest = (history[-self.window :] for history in self._numbered(raw))
+        return np.array([history + [PADDING] * (self.window - len(history)) for history in latest], np.int64)
+
+    def table(self, raw: pd.Series, outputs: Array) -> pd.DataFrame:
+        risks = {f"p_{label}": risk for label, risk in zip(self.labels, outputs.T, strict=True)}
+        return pd.DataFrame({self.columns[0]: raw.index} | risks, index=raw.index)

@@ -1,0 +1,66 @@
+"""Zang, Zuo and Guo's bidirectional LSTM over Doc2Vec vectors, for the diagnoses of a patient's next visit."""
+
+from collections.abc import Hashable
+from typing import Any, Literal
+
+from pydantic import Field
+
+from evoflock.models.data.visit_encoder import Embedding, VisitEncoder
+from evoflock.models.data.visits import PAPER_EMBEDDING, Visits
+from evoflock.models.model import Design, batch_size_for
+from evoflock.models.recurrent import RecurrentHyper, RecurrentModel
+from evoflock.models.stack.sequence import Recurrent
+from evoflock.search.space import Named, Params
+
+
+class VisitHyper(RecurrentHyper):
+    pooling: Literal["last", "max", "mean"] = "max"
+    dimensions: int = Field(PAPER_EMBEDDING.dimensions, ge=1, le=1000)
+    context: int = Field(PAPER_EMBEDDING.context, ge=1, le=100)
+    embedding_epochs: int = Field(PAPER_EMBEDDING.epochs, ge=1, le=1000)
+
+
+class Doc2VecBiLSTM(RecurrentModel):
+    name = "doc2vec-bilstm"
+    sample = "diagnoses"
+    Data = Visits
+    Encoder = VisitEncoder
+    Parameters = VisitHyper
+
+    def training_defaults(self) -> dict[str, Any]:
+        return {"folds": 3, "epochs": 30, "patience": 3, "finalists": 2, "weight_range": 0.2}
+
+    def search_defaults(self, search: str) -> dict[str, Any]:
+        if search == "weights":
+            return {"budget": 300, "strategy": {"population": 20}}
+        return {"budget": 16, "strategy": {"population": 4, "prune_after": 3}}
+
+    def untuned(self, data: Visits) -> Params:
+        shared = {"window": data.window, "dimensions": PAPER_EMBEDDING.dimensions, "bidirectional": True}
+        shared |= {"batch_size": min(256, 2 * batch_size_for(len(data.development)))}
+        if self.paper:
+            # The size, the pooling and the optimiser are reconstructed.
+            return shared | {"units": 64, "peepholes": True, "pooling": "last", "lr": 3e-3}
+        return shared | {"units": 32, "pooling": "max", "lr": 5e-3, "dropout": 0.1, "weight_decay": 0.1}
+
+    def ranges(self, data: Visits) -> dict[str, Any]:
+        return {
+            "units": [32, 64],
+            "dropout": {"low": 0.0, "high": 0.4},
+            "lr": {"low": 3e-3, "high": 2e-2, "log": True},
+            "weight_decay": {"low": 1e-2, "high": 0.5, "log": True},
+        }
+
+    def architecture(self, hyper: VisitHyper) -> Recurrent:
+        # Without an LSTM, the last step knows only its kernel's reach of the history.
+        return hyper.network("max" if not hyper.units and hyper.pooling == "last" else hyper.pooling)
+
+    def encoding(self, hyper: VisitHyper) -> Hashable:
+        return hyper.window, Embedding(hyper.dimensions, hyper.context, hyper.embedding_epochs)
+
+    def size(self, design: Design, data: Visits) -> int:
+        encoding: Any = design.encoding
+        return int(design.architecture.size(encoding[1].dimensions))
+
+    def check(self, space: Named, data: Visits) -> None:
+        self.largest(space, data)
