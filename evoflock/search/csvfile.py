@@ -1,7 +1,23 @@
 """The one writer of CSV files."""
 
+import re
+from typing import Any
+
 import pandas as pd
+
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+_HARMLESS = re.compile(r"[-+/]+|[-+](\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?|[-+](inf|ve)", re.IGNORECASE)
+
+
+def _as_text(cell: Any) -> Any:
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
+    return f"'{cell}" if risky else cell
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe. Numbers and labels such as "+" do not."""
+    table = table.rename(columns=_as_text)
+    for position, (_, column) in enumerate(list(table.items())):
+        if column.dtype.kind in "OU":
+            table.isetitem(position, pd.Series([_as_text(cell) for cell in column.tolist()], table.index, object))
     return str(table.to_csv(index=False, lineterminator="\n")).encode()

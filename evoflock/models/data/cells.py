@@ -14,7 +14,7 @@ from evoflock.models.data.sheet import TEXT
 from evoflock.models.data.words import tidy, tidy_all
 
 MISSING = ("", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n")
-SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#н/д")  # noqa: RUF001
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#н/д")
 SAMPLE = 200
 EXACT = 2**53
 """Floats hold whole numbers up to here. Longer ones, such as identifiers, stay integers."""
@@ -70,8 +70,9 @@ def _values(column: pa.Array, cells: pa.Array, markers: list[str]) -> Any:
     if pa.types.is_timestamp(column.type):
         return column.cast(pa.timestamp("us"), safe=False).to_numpy(False)
     values = column.to_numpy(False).astype(np.float64) + 0.0
-    if markers:
-        values[np.isin(values, pd.to_numeric([marker.replace(",", ".") for marker in markers], "coerce"))] = np.nan
+    marked = pd.to_numeric([marker.replace(",", ".") for marker in markers], "coerce") if markers else []
+    # Rows are compared by their bits, so there is one zero and one NaN.
+    values[np.isnan(values) | np.isin(values, marked)] = np.nan
     if np.abs(values).max(initial=0) >= EXACT and not pa.types.is_floating(cells.type):
         try:
             return cells.cast(pa.int64()).to_numpy()

@@ -2,56 +2,43 @@
 
 from collections.abc import Hashable, Mapping
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field
 
-from evoflock.models.data import table_baselines
-from evoflock.models.data.dataset import Baseline, Dataset, fingerprint
+from evoflock.models.data import grouping, table_baselines
+from evoflock.models.data.columns import choose, resolve
+from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
+from evoflock.models.data.leaks import giveaways
+from evoflock.models.data.limits import check_size
 from evoflock.models.data.patient_groups import exception_weights
-from evoflock.models.data.reader import Sheet, read_table
+from evoflock.models.data.reader import ReadSettings, Sheet, read_like, read_table
 from evoflock.models.data.samples import SAMPLES, load_sample
-from evoflock.models.data.table_encoder import MAX_LEVELS, TableEncoder, features_of
+from evoflock.models.data.table_encoder import MAX_LEVELS, TableEncoder
+from evoflock.models.data.table_notes import about_features, about_left_out, about_target, counted, listed
+from evoflock.models.data.table_settings import TableSettings
 from evoflock.models.data.targets import encode_target, infer_target
+from evoflock.models.data.words import quoted
 from evoflock.models.task import Task
 from evoflock.search.errors import InputError
-from evoflock.search.settings import Settings
 from evoflock.search.space import Array
 
 MIN_ROWS = 20
 
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-
-
-class TableSettings(Settings):
-    path: Any = None
-    sample: str | None = None
-    target: Names = []
-    task: Literal["auto", "classification", "binary", "multiclass", "regression"] = "auto"
-    positive: str | bool | int | float | None = None
-    features: Names = []
-    drop: Names = []
-    categorical: Names = []
-    group: str | None = None
-    test_size: float = Field(0.2, gt=0, lt=1)
-    test_path: Any = None
-    outliers: Literal["keep", "mean"] = "keep"
-    keep_outliers: Names = []
-    patient_groups: int = Field(0, ge=0)
-
 
 class Table(Dataset):
+    """`frame` holds the features. Its index is each row's position in its own file or DataFrame."""
+
     settings: TableSettings
 
     @classmethod
     def read(cls, table: Mapping[str, Any], sample: str, seed: int) -> Self:
         settings = TableSettings.parse(table, "data")
         if settings.path is not None:
-            return cls(settings, read_table(settings.path), seed)
+            return cls(settings, read_table(settings.path, settings, settings.categorical), seed)
         sample = settings.sample or sample
-        sheet = Sheet(f"The built-in sample {sample}", load_sample(sample))
+        sheet = read_table(load_sample(sample), settings, settings.categorical, f"The built-in sample {sample}")
         target = settings.target or [SAMPLES[sample].target]
         data = cls(settings.model_copy(update={"sample": sample, "target": target}), sheet, seed)
         data.notes.insert(
@@ -60,69 +47,151 @@ class Table(Dataset):
         return data
 
     def __init__(self, settings: TableSettings, sheet: Sheet, seed: int) -> None:
-        self.settings, self.notes = settings, []
         if not settings.target:
-            raise InputError(
-                f"Name the column to predict with --target. {sheet.name} has: {', '.join(sheet.frame.columns[:30])}."
-            )
-        sheets = [sheet] if settings.test_path is None else [sheet, read_table(settings.test_path)]
-        sheets = [self._with_targets(each) for each in sheets]
-        first = sheets[0].frame
-        if len(first) < MIN_ROWS:
-            raise InputError(
-                f"Too few rows: a search needs {MIN_ROWS} with a target, but {sheet.name} has {len(first)}."
-            )
-        self.task = Task([infer_target(first[name], settings.task, settings.positive) for name in settings.target])
-        self.numeric, self.categorical = self._choose_features(sheets[0])
-        self.frame = pd.concat([features_of(s, self.numeric, self.categorical) for s in sheets], ignore_index=True)
-        self.truth = np.concatenate([
-            np.column_stack([encode_target(t, s.frame[t.name], s.name) for t in self.task.targets]) for s in sheets
-        ])  # fmt: skip
-        self.groups = self._read_groups(sheets)
-        rows = np.arange(len(self.frame))
-        if len(sheets) == 1:
-            self.development, self.test = self.hold_out(rows, settings.test_size, (seed, "test"))
-        else:
-            self.development, self.test = rows[: len(first)], rows[len(first) :]
-        seen = self.frame.iloc[self.development]
-        self.width = len(self.numeric) + sum(min(MAX_LEVELS, seen[name].nunique()) for name in self.categorical)
+            names = ", ".join(sheet.frame.columns[:30]) + ", ..." * (sheet.frame.shape[1] > 30)
+            raise InputError(f"Name the column to predict with --target. {sheet.name} has: {names}.")
+        self.settings, self.notes, self._without_target = settings, [], 0
+        targets, labelled = resolve(sheet, settings.target), resolve(sheet, settings.categorical)
+        roles = choose(sheet, targets, settings)
+        sheet, positions = self._with_targets(sheet, targets, MIN_ROWS)
+        self.task = Task([infer_target(sheet, t, settings.task, settings.positive, t in labelled) for t in targets])
+        self.features, self.group, self.left_out = roles.features, roles.group, roles.left_out
+        self._need_features(sheet, self.numeric + self.categorical)
+        self.frame, self.truth = self.features.of(sheet).set_axis(positions), self._truth_of(sheet)
+        self.groups = self._groups_of(sheet, targets)
         self.fingerprint = fingerprint(self.frame, pd.DataFrame(self.truth), pd.DataFrame(self.groups))
-        self._describe(sheet.name)
+        self.development, self.test = self._split(seed)
+        seen = self._drop_constants(sheet)
+        if settings.test_path is not None:
+            self._add_test_data(sheet, targets)
+        self.width = len(self.numeric) + sum(min(MAX_LEVELS, seen[name].nunique()) for name in self.categorical)
+        check_size(f"{sheet.name}, with a column for each category,", rows=len(self.frame), columns=self.width)
+        spared = {sheet.find(name) for name in settings.keep_outliers} | set(self.features.dates)
+        self.fenced = [name for name in self.numeric if settings.outliers == "mean" and name not in spared]
+        self._describe(sheet, seen)
 
-    def _with_targets(self, sheet: Sheet) -> Sheet:
-        known = sheet.frame[[sheet.column(name) for name in self.settings.target]].notna().all(axis=1)
-        if not known.any():
-            raise InputError(f"Too few rows: {sheet.name} has none with a target.")
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers need no second copy of a DataFrame."""
+        return vars(self) | {"settings": self.settings.model_copy(update={"path": None, "test_path": None})}
+
+    @property
+    def numeric(self) -> list[str]:
+        return self.features.numeric
+
+    @property
+    def categorical(self) -> list[str]:
+        return self.features.categorical
+
+    def _with_targets(self, sheet: Sheet, targets: list[str], fewest: int) -> tuple[Sheet, Array]:
+        known = sheet.frame[[sheet.column(name) for name in targets]].notna().all(axis=1).to_numpy()
+        if known.sum() < fewest:
+            raise InputError(f"Too few rows: {sheet.name} has {known.sum()} with a target, but needs {fewest}.")
+        self.notes += sheet.notes
         if not known.all():
-            self.notes.append(f"Left out {(~known).sum()} rows of {sheet.name} that have no target.")
-        return Sheet(sheet.name, sheet.frame[known])
+            self._without_target += int((~known).sum())
+            rows = ", ".join(str(row) for row in np.flatnonzero(~known)[:8] + 1) + ", ..." * int((~known).sum() > 8)
+            self.notes.append(
+                f"{sheet.name}: left out {counted((~known).sum(), 'row')} with no target (data row {rows})."
+            )
+        return sheet if known.all() else sheet.rows(known), np.flatnonzero(known)
 
-    def _choose_features(self, sheet: Sheet) -> tuple[list[str], list[str]]:
-        settings, frame = self.settings, sheet.frame
-        for name in [*settings.features, *settings.drop, *settings.categorical]:
-            sheet.column(name)
-        for name in set(settings.features) & set(settings.target):
-            raise InputError(f'"{name}" is the target, so it cannot be one of the features.')
-        unused = {*settings.target, *settings.drop, settings.group}
-        names = [name for name in dict.fromkeys(settings.features or frame.columns) if name not in unused]
+    def _need_features(self, sheet: Sheet, names: list[str]) -> None:
         if not names:
-            raise InputError(f"{sheet.name} has no column left to predict from.")
-        numeric = [n for n in names if pd.api.types.is_numeric_dtype(frame[n]) and n not in settings.categorical]
-        return numeric, [name for name in names if name not in numeric]
+            why = " ".join(about_left_out(self.left_out))
+            raise InputError(f"{sheet.name} has no column left to predict from. {why} Name some with --features.")
 
-    def _read_groups(self, sheets: list[Sheet]) -> Array | None:
-        name = self.settings.group
-        if name is None:
-            return None
-        columns = [sheet.frame[sheet.column(name)] for sheet in sheets]
-        if any(column.isna().any() for column in columns):
-            raise InputError(f'The group column "{name}" has empty cells. Every row needs a group.')
-        if len(columns) > 1 and (shared := columns[1].isin(columns[0])).any():
-            raise InputError(f'"{name}" is {columns[1][shared].iloc[0]} in both the training and the test data.')
-        return np.asarray(pd.factorize(pd.concat(columns))[0])
+    def _truth_of(self, sheet: Sheet) -> Array:
+        return np.column_stack([encode_target(sheet, target) for target in self.task.targets])
 
-    def _describe(self, name: str) -> None:
-        missing = int(self.frame.isna().to_numpy().sum())
+    def _groups_of(self, sheet: Sheet, targets: list[str]) -> Array | None:
+        groups = np.arange(len(self.frame))
+        labels = sheet.labels(self.group) if self.group else None
+        if self.settings.duplicates == "together" and (labels is None or labels.hasnans):
+            groups = grouping.duplicates(sheet, self.frame, targets)
+        if self.group and labels is not None:
+            if self.settings.group and labels.hasnans:
+                sheet.refuse(self.group, labels.isna(), "but every row needs a group.")
+            groups = grouping.by_label(labels, groups)
+            how = "" if self.settings.group else " It is an identifier that repeats; data.group = false turns this off."
+            self.notes.append(
+                f"Rows with the same {quoted(self.group)} stay together: {groups.max() + 1:,} groups.{how}"
+            )
+        elif copies := len(groups) - groups.max() - 1:
+            advice = 'If they are separate cases, set data.duplicates = "apart".'
+            if groups.max() + 1 < MIN_ROWS:
+                raise InputError(f"Too few rows: {sheet.name} has {groups.max() + 1} and their duplicates. {advice}")
+            self.notes.append(
+                f"Each duplicate row stays with its original in every split: {copies:,} of them. {advice}"
+            )
+        return groups if groups.max() + 1 < len(groups) else None
+
+    def _split(self, seed: int) -> Split:
+        settings, rows = self.settings, np.arange(len(self.frame))
+        if settings.test_path is not None:
+            return Split(rows, rows[:0])
+        if settings.outer_folds is not None:
+            return self.splits(rows, settings.outer_folds, (seed, "outer"))[settings.outer_fold or 0]
+        return self.hold_out(rows, settings.test_size, (seed, "test"))
+
+    def _drop_constants(self, sheet: Sheet) -> pd.DataFrame:
+        """Gives the development rows. A constant number keeps its place, as a user's module may count on its inputs."""
+        seen = self.raw(self.development)
+        constant = {name for name, column in seen.items() if column.nunique(dropna=False) == 1}
+        dropped = [name for name in self.categorical if name in constant]
+        self.left_out |= dict.fromkeys(dropped, "it has one value")
+        self._need_features(sheet, [name for name in seen.columns if name not in constant])
+        self.features.categorical = [name for name in self.categorical if name not in constant]
+        self.features.text = [name for name in self.features.text if name not in constant]
+        self.frame = self.frame.drop(columns=dropped)
+        return seen.drop(columns=dropped)
+
+    def _add_test_data(self, training: Sheet, targets: list[str]) -> None:
+        """Comes last, and changes nothing about the development rows."""
+        settings, worded = self.settings, [t.name for t in self.task.targets if isinstance([*t.classes, 0][0], str)]
+        reading = settings.model_dump(include=set(ReadSettings.model_fields))
+        sheet = read_like(settings.test_path, reading, [*self.features.text, *worded])
+        sheet, positions = self._with_targets(sheet, targets, 1)
+        frame = self.features.of(sheet).set_axis(positions)
+        hashes = grouping.row_hashes(frame)
+        groups = np.arange(len(frame)) if grouping.is_coarse(self.frame) else pd.factorize(hashes)[0]
+        fresh = np.ones(len(frame), bool)
+        if self.group and (settings.group or sheet.find(self.group)):
+            labels = sheet.labels(self.group)
+            if (shared := labels.isin(training.labels(self.group).cat.categories)).any():
+                advice = "" if settings.group else " If the files number their own cases, set data.group = false."
+                sheet.refuse(self.group, shared, f"which is in both the training and the test data.{advice}")
+            groups = grouping.by_label(labels, groups)
+        elif settings.duplicates == "together" and not grouping.is_coarse(self.frame):
+            fresh = ~np.isin(hashes, grouping.row_hashes(self.frame))
+        if not fresh.any():
+            raise InputError(f"Every row of the test data, {sheet.name}, is in the training data too.")
+        if not fresh.all():
+            self.notes.append(f"Left out {counted((~fresh).sum(), 'test row')} that the training data has too.")
+        frame, truth, groups = frame[fresh], self._truth_of(sheet)[fresh], groups[fresh]
+        self.fingerprint += fingerprint(frame, pd.DataFrame(truth), pd.DataFrame(groups))
+        self.test = len(self.frame) + np.arange(len(frame))
+        self.groups = np.r_[self.development if self.groups is None else self.groups, len(self.frame) + groups]
+        self.frame = pd.concat([self.frame, frame]).astype(dict.fromkeys(self.categorical, "category"))
+        self.truth = np.concatenate([self.truth, truth])
+
+    def _describe(self, sheet: Sheet, seen: pd.DataFrame) -> None:
+        settings, truths = self.settings, list(zip(self.task.targets, self.truth[self.development].T, strict=True))
+        leaks = {target.name: found for target, truth in truths if (found := giveaways(seen, target, truth))}
+        self.notes = [
+            f"{sheet.name}: {len(self.development):,} rows to search on and {len(self.test):,} to test on.",
+            *(about_target(target, truth, settings.task == "auto") for target, truth in truths),
+            *about_features(sheet, self.features, self.frame),
+            *about_left_out(self.left_out),
+            *self.notes,
+            *([f"Box-plot outliers are replaced by the mean in {listed(self.fenced)}."] if self.fenced else []),
+            *(
+                f"Warning: {quoted(target)} is all but determined by {listed(names)}. "
+                "Leave out with --drop what is not known at the time of prediction."
+                for target, names in leaks.items()
+            ),
+        ]
+        how = f"by {quoted(self.group)}" if self.group else "and stratified by the target"
+        fold = f" as one of {settings.outer_folds} outer folds" if settings.outer_folds else ""
         self.summary = {
             "rows": len(self.frame),
             "development_rows": len(self.development),
@@ -130,26 +199,22 @@ class Table(Dataset):
             "task": self.task.kind,
             "numeric": self.numeric,
             "categorical": self.categorical,
-            "missing_cells": missing,
+            "missing_cells": int(self.frame.isna().to_numpy().sum()),
+            "rows_without_target": self._without_target,
+            "left_out": self.left_out,
+            "group": self.group,
+            "giveaways": leaks,
+            "split": "given separately" if settings.test_path is not None else f"drawn at random {how}{fold}",
         }
-        self.notes.append(
-            f"{name}: {len(self.development):,} rows to search on and {len(self.test):,} to test on; "
-            f"{len(self.numeric)} numeric and {len(self.categorical)} categorical features; {missing:,} missing cells."
-        )
-        for target in self.task.targets:
-            detail = f", {len(target.classes)} classes" if target.classes else ""
-            if target.kind == "binary":
-                detail = f", with {target.classes[1]} as the positive class"
-            self.notes.append(f'Target "{target.name}": {target.kind}{detail}.')
 
     def raw(self, rows: Array) -> pd.DataFrame:
         return self.frame.iloc[rows]
 
     def encoder(self, rows: Array, encoding: Hashable) -> TableEncoder:
-        settings = self.settings
-        fenced = [name for name in self.numeric if settings.outliers == "mean" and name not in settings.keep_outliers]
         targets = self.truth[rows] if self.task.kind == "regression" else None
-        return TableEncoder.fit(self.raw(rows), self.numeric, targets, str(encoding), fenced)
+        return TableEncoder.fit(
+            self.raw(rows), self.features, self.settings.saved(), targets, str(encoding), self.fenced
+        )
 
     def emphasis(self, rows: Array) -> Array | None:
         if not self.settings.patient_groups:

@@ -1,15 +1,16 @@
 """Imputing, scaling and one-hot coding, fitted on one training fold."""
 
-from collections.abc import Sequence
+import logging
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from evoflock.models.data.columns import Features
 from evoflock.models.data.dataset import Encoder
-from evoflock.models.data.reader import Sheet, read_table
-from evoflock.search.errors import InputError
+from evoflock.models.data.reader import read_like
+from evoflock.models.data.words import quoted
 from evoflock.search.space import Array
 
 Scaling: TypeAlias = Literal["standard", "whiten", "minmax"]
@@ -19,26 +20,13 @@ MAX_LEVELS = 100
 MAX_WHITENED = 1000
 
 
-def features_of(sheet: Sheet, numeric: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame:
-    """The named columns as floats and as text."""
-    columns = {}
-    for name in numeric:
-        given = sheet.frame[sheet.column(name)]
-        columns[name] = pd.to_numeric(given, errors="coerce").astype("float64")
-        if (bad := given.notna() & ~np.isfinite(columns[name])).any():
-            raise InputError(f'{sheet.name}: "{name}" must hold finite numbers, but has "{given[bad].iloc[0]}".')
-    for name in categorical:
-        columns[name] = sheet.frame[sheet.column(name)].convert_dtypes().astype("string")
-    return pd.DataFrame(columns)
-
-
-def _scale_of(values: Array, scaling: str) -> tuple[Array, Array]:
-    """The centre and spread of each column. Min-max scaling is onto [-1, 1]."""
+def _scale_of(values: Array, scaling: str, flat: float) -> tuple[Array, Array]:
+    """The centre and spread of each column, `flat` being a constant one's. Min-max scaling is onto [-1, 1]."""
     if scaling == "minmax":
         centre, spread = (values.max(axis=0) + values.min(axis=0)) / 2, np.ptp(values, axis=0) / 2
     else:
         centre, spread = values.mean(axis=0), values.std(axis=0)
-    return centre, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0)
+    return centre, np.where(spread > 1e-12 * np.abs(centre), spread, flat)
 
 
 def _whitening(standard: Array) -> Array:
@@ -53,11 +41,28 @@ def _known_mean(values: Array) -> Array:
     return np.asarray(np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0).clip(1))
 
 
+def _commonest(column: pd.Series) -> list[str]:
+    """Ties go by spelling, so that categories which only other rows have make no difference."""
+    counts = np.bincount(column.cat.codes.to_numpy(np.int64) + 1)
+    labels = ["", *column.cat.categories]
+    return sorted(label for _, label in sorted((-counts[at], labels[at]) for at in counts.nonzero()[0])[:MAX_LEVELS])
+
+
+def _positions(column: pd.Series, levels: list[str]) -> Array:
+    """Each row's place among the levels, or -1."""
+    column = column.astype("category")
+    return np.asarray(pd.Index(levels).get_indexer([*column.cat.categories, ""])[column.cat.codes])
+
+
 @dataclass
 class TableEncoder(Encoder):
     numeric: list[str]
     levels: dict[str, list[str]]
     """For each categorical column. An empty cell is the level ""."""
+    dates: list[str]
+    text: list[str]
+    reading: dict[str, Any]
+    """The `ReadSettings` that hold for every table."""
     fences: Array
     """Shape (2, numeric). A value outside them counts as missing."""
     fill: Array
@@ -65,42 +70,59 @@ class TableEncoder(Encoder):
     """The numeric columns that had missing values, each of which gets a column saying so."""
     centre: Array
     spread: Array
+    """Infinite for a column that was constant: no weight was trained for it, so it must stay at zero."""
     rotation: Array | None = None
 
     @classmethod
-    def fit(cls, raw: pd.DataFrame, numeric: list[str], targets: Array | None, scaling: str, fenced: list[str]) -> Self:
+    def fit(
+        cls,
+        raw: pd.DataFrame,
+        features: Features,
+        reading: dict[str, Any],
+        targets: Array | None,
+        scaling: str,
+        fenced: list[str],
+    ) -> Self:
         """`targets` are given for regression. The `fenced` columns lose their box-plot outliers."""
+        numeric = features.numeric
         fences = np.tile([[-np.inf], [np.inf]], len(numeric))
         for name in fenced:
             low, high = raw[name].quantile([0.25, 0.75])
             if high > low:
                 fences[:, numeric.index(name)] = low - 1.5 * (high - low), high + 1.5 * (high - low)
-        values = raw[numeric].to_numpy(np.float64)
+        # Sums depend on the layout in memory, and that on how pandas came by the columns.
+        values = np.asfortranarray(raw[numeric].to_numpy(np.float64))
         flagged = np.flatnonzero(np.isnan(values).any(axis=0))
         kept = (values >= fences[0]) & (values <= fences[1])
         fill = _known_mean(np.where(kept, values, np.nan))
         values = np.where(kept, values, fill)
-        centre, spread = _scale_of(values, scaling)
+        centre, spread = _scale_of(values, scaling, np.inf)
         whiten = scaling == "whiten" and 1 < len(numeric) <= MAX_WHITENED
         rotation = _whitening((values - centre) / spread) if whiten else None
-        levels = {
-            name: sorted(raw[name].fillna("").value_counts().sort_index().nlargest(MAX_LEVELS).index)
-            for name in raw.columns.difference(numeric, sort=False)
-        }
-        target_scale = (np.zeros(1), np.ones(1)) if targets is None else _scale_of(targets, scaling)
-        return cls(target_scale[0], target_scale[1], numeric, levels, fences, fill, flagged, centre, spread, rotation)
+        levels = {name: _commonest(raw[name]) for name in features.categorical}
+        target_scale = (np.zeros(1), np.ones(1)) if targets is None else _scale_of(targets, scaling, 1.0)
+        columns = numeric, levels, features.dates, features.text, reading
+        return cls(*target_scale, *columns, fences, fill, flagged, centre, spread, rotation)
 
     def read(self, source: Any, **options: Any) -> pd.DataFrame:
-        return features_of(read_table(source), self.numeric, list(self.levels))
+        sheet = read_like(source, self.reading, self.text, **options)
+        raw = Features(self.numeric, list(self.levels), self.dates, self.text).of(sheet)
+        for name, levels in self.levels.items():
+            unknown = (_positions(raw[name], levels) < 0) & raw[name].notna().to_numpy()
+            # A rare category may be new to this fold only. Many such rows mean that the column is coded otherwise.
+            if len(levels) < MAX_LEVELS and unknown.mean() > 0.05:
+                logging.getLogger("evoflock").warning(
+                    f"{sheet.name}: {quoted(name)} has categories that the model does not know, such as "
+                    f"{quoted(sheet.text(name)[unknown].iloc[0])}, in {unknown.sum():,} of {len(raw):,} rows."
+                )
+        return raw if isinstance(source, pd.DataFrame) else raw.reset_index(drop=True)
 
     def inputs(self, raw: pd.DataFrame) -> Array:
-        values = raw[self.numeric].to_numpy(np.float64)
+        values = np.asfortranarray(raw[self.numeric].to_numpy(np.float64))
         kept = (values >= self.fences[0]) & (values <= self.fences[1])
         scaled = (np.where(kept, values, self.fill) - self.centre) / self.spread
-        parts = [
-            scaled if self.rotation is None else scaled @ self.rotation,
-            np.isnan(values[:, self.flagged]),
+        parts = [scaled if self.rotation is None else scaled @ self.rotation, np.isnan(values[:, self.flagged])]
+        parts += [
+            _positions(raw[name], levels)[:, None] == np.arange(len(levels)) for name, levels in self.levels.items()
         ]
-        for name, levels in self.levels.items():
-            parts.append(pd.Index(levels).get_indexer(raw[name].fillna(""))[:, None] == np.arange(len(levels)))
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        return np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float32))
