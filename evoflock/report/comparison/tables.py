@@ -1,5 +1,6 @@
 """A comparison's result.json as tables of text, for the terminal, the page, Markdown and LaTeX."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -48,7 +49,7 @@ def with_interval(value: float | None, interval: Sequence[float | None], digits:
 
 
 def _count(value: float | None) -> str:
-    return number(None if value is None else round(value))
+    return f"{value:,.0f}" if value is not None and math.isfinite(value) else "n/a"
 
 
 def _test_cells(test: Entry) -> list[str]:
