@@ -1,21 +1,26 @@
 """From settings to a checked plan, before any work is done or any file is written."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evoflock.api.built import Built
 from evoflock.api.objectives import build_objective
+from evoflock.api.own_objective import can_use_gpus
 from evoflock.api.recipes import build_recipe, default_budget, strategy_class
 from evoflock.api.spec import PATHS, Spec
+from evoflock.api.starts import starting_points, written
 from evoflock.cluster.open import open_executor, resolve_device
 from evoflock.cluster.settings import ClusterSettings
+from evoflock.search.errors import InputError
 from evoflock.search.executor import Executor
+from evoflock.search.loop import check_schedule
 from evoflock.search.plan import Plan
 from evoflock.search.space import Named
+from evoflock.search.strategy import Strategy
 from evoflock.search.usercode import Reference
 
-FREE_TO_CHANGE = ("budget", "budget_passes", "timeout", "trial_timeout", "workers", "address", "cluster")
+FREE_TO_CHANGE = ("budget", "budget_passes", "timeout", "trial_timeout", "workers", "address", "cluster", "keep_trials")
 """What a resume may change, because the trials do not depend on it."""
 
 
@@ -33,10 +38,13 @@ class Prepared:
     built: Built
     cluster: ClusterSettings
 
-    def open_executor(self, say: Callable[[str], None]) -> Executor:
-        spec = self.spec
-        code = [reference.path for reference in user_code(spec).values()] + self.plan.objective.files()
-        timed, long = spec.trial_timeout is not None, spec.schedule == "async"
+    def open_executor(self, say: Callable[[str], None], others: Sequence["Prepared"] = ()) -> Executor:
+        """The executor for this run, and for `others` that share it."""
+        spec, runs = self.spec, (self, *others)
+        code = [reference.path for run in runs for reference in user_code(run.spec).values()]
+        code = list(dict.fromkeys(code + [path for run in runs for path in run.plan.objective.files()]))
+        timed = any(run.spec.trial_timeout for run in runs)
+        long = any(run.spec.schedule == "async" for run in runs)
         return open_executor(spec.workers, spec.address, spec.device, self.cluster, code, say, timed=timed, long=long)
 
     def identity(self) -> dict[str, Any]:
@@ -45,8 +53,10 @@ class Prepared:
         for key, value in self.spec.plain().items():
             if key not in FREE_TO_CHANGE:
                 flat |= {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
-        for key in PATHS:
-            flat.pop(f"data.{key}", None)
+        for key in ("workdir", *(f"data.{key}" for key in PATHS)):
+            flat.pop(key, None)
+        for path in self.plan.objective.files() if self.spec.command else ():
+            flat[f"the script {path.name}"] = Reference(path, "").digest()
         for role, reference in user_code(self.spec).items():
             flat["strategy.name" if role == "strategy" else role] = reference.name
         return flat | {"the data": self.built.data_fingerprint}
@@ -62,20 +72,33 @@ class Prepared:
         }
 
 
+def _asks_singly(kind: type[Strategy]) -> bool:
+    """Whether its rounds may hold one candidate."""
+    return all(getattr(rule, "ge", 1) <= 1 for rule in kind.Settings.model_fields["population"].metadata)
+
+
 def prepare(settings: Mapping[str, Any]) -> Prepared:
     """`settings` are in the long form that `spec.collect` gives."""
     spec = Spec.parse(settings)
     cluster = ClusterSettings.parse(spec.cluster, "cluster")
     name = spec.strategy.get("name")
     kind = None if name is None else strategy_class(name)
-    spec = spec.model_copy(update={"device": resolve_device(spec.device, spec.address)})
+    device = "cpu" if spec.device == "auto" and not can_use_gpus(spec) else spec.device
+    spec = spec.model_copy(update={"device": resolve_device(device, spec.address)})
     built = build_objective(spec)
     if kind is None:
         kind = strategy_class(name := built.default_strategy)
     # Passes alone may be the limit. An evaluation costs at least one.
     budget = spec.budget or int(spec.budget_passes or 0) or default_budget(kind, built.objective)
-    recipe = build_recipe(kind, name, spec, built.objective, budget)
+    if spec.schedule == "async" and not built.objective.stacked and _asks_singly(kind):
+        spec = spec.model_copy(update={"strategy": {"population": 1} | spec.strategy})
+    start = starting_points(built.objective.space, spec.start)
+    if start and name == "grid":
+        raise InputError("grid tries its own points in order, and takes no start.")
+    recipe = replace(build_recipe(kind, name, spec, built.objective, budget), start=start)
     tables = {"strategy": recipe.settings.model_dump() | {"name": name}, "cluster": cluster.model_dump()}
-    spec = spec.model_copy(update=built.settled | tables | {"budget": budget})
-    plan = Plan(built.objective, recipe, budget, spec.budget_passes, spec.timeout, spec.trial_timeout, spec.schedule)
+    spec = spec.model_copy(update=built.settled | tables | {"budget": budget, "start": [*map(written, start)] or None})
+    limits = budget, spec.budget_passes, spec.timeout, spec.trial_timeout
+    plan = Plan(built.objective, recipe, *limits, spec.schedule, spec.keep_trials)
+    check_schedule(plan)
     return Prepared(spec, plan, built, cluster)

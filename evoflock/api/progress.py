@@ -8,6 +8,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from evoflock.search.loop import remedy
 from evoflock.search.plan import Plan, Tally
 
 LINE_EVERY_S, BAR_EVERY_S = 5.0, 0.1
@@ -25,6 +26,9 @@ class Display:
     def finishing(self) -> None:
         pass
 
+    def idle(self, workers: int, share: float) -> None:
+        pass
+
 
 class Lines(Display):
     every_s = LINE_EVERY_S
@@ -38,8 +42,11 @@ class Lines(Display):
     def say(self, line: str) -> None:
         self.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+    def idle(self, workers: int, share: float) -> None:
+        self.say(f"This spec keeps only about {share * workers:.1f} of {workers} workers busy. {remedy(self.plan)}.")
+
     def _share(self, tally: Tally) -> float:
-        return max(tally.evaluations / self.plan.budget, tally.passes / (self.plan.budget_passes or float("inf")))
+        return max(tally.finished / self.plan.budget, tally.passes / (self.plan.budget_passes or float("inf")))
 
     def _state(self, tally: Tally) -> str:
         parts = [f"best {tally.leaders.score.name} {tally.leaders.scores[0]:.5g}"] if len(tally.leaders) else []
@@ -50,7 +57,7 @@ class Lines(Display):
         return ", ".join([*parts, *([f"{tally.failures} failed"] if tally.failures else [])])
 
     def _show(self, tally: Tally) -> None:
-        self.say(f"{tally.evaluations}/{self.plan.budget} evaluations, {self._state(tally)}".rstrip(", "))
+        self.say(f"{tally.finished}/{self.plan.budget} evaluations, {self._state(tally)}".rstrip(", "))
 
     def update(self, tally: Tally) -> None:
         self.tally = tally
@@ -75,7 +82,7 @@ class Bar(Lines):
         self.task = self.progress.add_task("starting", total=plan.budget)
 
     def _show(self, tally: Tally) -> None:
-        self.progress.update(self.task, completed=tally.evaluations, description=self._state(tally), refresh=True)
+        self.progress.update(self.task, completed=tally.finished, description=self._state(tally), refresh=True)
 
 
 @contextmanager
@@ -87,5 +94,6 @@ def displaying(plan: Plan, quiet: bool) -> Iterator[Display]:
         bar = Bar(plan, console)
         with bar.progress:
             yield bar
+            bar.finishing()
     else:
         yield Lines(plan, console)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from evoflock.api.compare.spec import is_comparison
 from evoflock.api.job import run_job
 from evoflock.api.prepare import Prepared, prepare
 from evoflock.api.progress import displaying
@@ -54,7 +55,7 @@ def _execute(prepared: Prepared, folder: RunFolder, quiet: bool) -> None:
         for line in (*prepared.built.notes, f"Run folder: {folder.path}"):
             display.say(line)
         with closing(prepared.open_executor(display.say)) as executor:
-            drive(executor, [run_job(prepared, folder, display)])
+            drive(executor, [run_job(prepared, folder, display)], display.idle)
 
 
 def run(
@@ -70,9 +71,14 @@ def run(
     `data` may be just a path or a DataFrame, and `strategy` just a name. `target`, `features`, `drop`, `group`,
     `positive`, `task`, `test_size`, `test_data`, `metric` and `class_weight` need no table.
     """
+    collected = collect(spec, settings)
+    if is_comparison(collected):
+        from evoflock.api.compare.start import compare
+
+        return cast(Run, compare(spec, out=out, quiet=quiet, **settings))
     if out is not None:
         RunFolder(out).check_free()
-    prepared = prepare(collect(spec, settings))
+    prepared = prepare(collected)
     folder = RunFolder(new_folder() if out is None else out)
     with folder.owned():
         folder.check_free()
@@ -86,7 +92,10 @@ def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
     Functions, classes and DataFrames are not kept in the folder: pass them again under the same keywords.
     """
     folder = RunFolder(path)
-    folder.header()
+    if folder.header().get("comparison"):
+        from evoflock.api.compare.start import resume as go_on
+
+        return cast(Run, go_on(path, quiet=quiet, **changes))
     with folder.owned():
         prepared = reopen(folder, changes)
         _execute(prepared, folder, quiet)

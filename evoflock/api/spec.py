@@ -34,6 +34,8 @@ PATHS = ("path", "test_path")
 IN_MEMORY = "<python>"
 """What spec.toml says in place of a DataFrame or a Python object, which a resume must be given again."""
 
+Direction = Literal["minimize", "maximize"]
+
 
 class Spec(Settings):
     """The top level. Each table is checked by the package that owns it."""
@@ -43,8 +45,11 @@ class Spec(Settings):
     command: str | list[str] | None = None
     search: str | None = None
     preset: Literal["paper"] | None = None
-    direction: Literal["minimize", "maximize"] | None = None
+    direction: Direction | list[Direction] | dict[str, Direction] | None = None
     batch: bool | None = None
+    workdir: str | None = None
+    start: Any = None
+    keep_trials: int = Field(3, ge=0)
     budget: int | None = Field(None, ge=1)
     budget_passes: float | None = Field(None, gt=0)
     timeout: Seconds | None = None
@@ -88,6 +93,8 @@ def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
     for key in PATHS:
         if isinstance(path := long["data"].get(key), str | Path) and path != IN_MEMORY:
             long["data"][key] = str((base / Path(path).expanduser()).absolute())
+    if isinstance(workdir := long.get("workdir", "" if long.get("command") else None), str | Path):
+        long["workdir"] = str((base / Path(workdir).expanduser()).absolute())
     for holder, key in ((long, "objective"), (long, "model"), (long["strategy"], "name")):
         if reference := Reference.parse(holder.get(key), base):
             holder[key] = str(reference)

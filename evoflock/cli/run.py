@@ -27,6 +27,10 @@ def command(
     metric: options.Metric = None,
     search: options.Search = None,
     strategy: Annotated[str | None, Option(metavar="NAME", help="See `evoflock list`; or FILE.py:NAME.")] = None,
+    outer_folds: Annotated[
+        int | None, Option(metavar="K", help="Repeat the search as nested cross-validation.")
+    ] = None,
+    direction: Annotated[str | None, Option(metavar="minimize|maximize", help="For your own code's score.")] = None,
     budget: options.Budget = None,
     timeout: options.Timeout = None,
     seed: options.Seed = None,

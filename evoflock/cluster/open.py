@@ -78,4 +78,6 @@ def open_executor(
 
     if places == 1 and not timed:
         return InProcess(settings.cpus_per_trial)
-    return start() if timed or long or workers != "auto" else Auto(places, settings.cpus_per_trial, start, say)
+    # A trial in the driver would hold memory on a GPU that is about to be an actor's.
+    at_once = timed or long or workers != "auto" or device == "cuda"
+    return start() if at_once else Auto(places, settings.cpus_per_trial, start, say)

@@ -34,7 +34,7 @@ def sources(code: Sequence[Path]) -> dict[str, Path]:
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file.endswith(".py") and os.path.isabs(file) and is_users(file):
             found[name.replace(".", "/") + ("/__init__.py" if file.endswith("__init__.py") else ".py")] = Path(file)
-    for path in code:
+    for path in filter(is_users, code):
         # A command names its script from the working folder.
         for root in {path.parent, *([Path.cwd()] if path.is_relative_to(Path.cwd()) else [])}:
             found |= {str(file.relative_to(root)): file for file in (path, *_beside(path.parent))}

@@ -2,47 +2,62 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from evoflock.search.executor import Done, Executor, Fault, Job, Task
+from evoflock.search.executor import EXPIRED, Done, Executor, Job, Task, Vacancy
+from evoflock.search.router import Router, keeping
 
 T = TypeVar("T")
 
+IDLE_AFTER_S, IDLE_BELOW = 3.0, 0.6
 
-def drive(executor: Executor, jobs: Iterable[Job[T]]) -> list[T]:
+
+class _Occupancy:
+    """Calls `idle` once, with the workers and the share of them in use, if a search leaves many without a task."""
+
+    def __init__(self, idle: Callable[[int, float], None] | None) -> None:
+        self.idle = idle
+        self.waited = self.used = 0.0
+
+    def add(self, seconds: float, tasks: int, workers: int) -> None:
+        if self.idle and workers > 1:
+            self.waited += seconds
+            self.used += seconds * min(1, tasks / workers)
+            if self.waited > IDLE_AFTER_S and self.used < IDLE_BELOW * self.waited:
+                self.idle(workers, self.used / self.waited)
+                self.idle = None
+
+
+def drive(executor: Executor, jobs: Iterable[Job[T]], idle: Callable[[int, float], None] | None = None) -> list[T]:
     """Run jobs to their end and give their values. A job starts when those before it leave room."""
-    waiting = iter(jobs)
-    started: list[Job[T]] = []
-    values: dict[Job[T], T] = {}
-    owners: dict[Task, Job[T]] = {}
+    values: dict[int, T] = {}
+    waiting = (keeping(job, values, at) for at, job in enumerate(jobs))
     queue: deque[Task] = deque()
-
-    def advance(job: Job[T], done: Any) -> None:
-        try:
-            tasks = job.send(done)
-        except StopIteration as end:
-            values[job] = end.value
-        else:
-            owners.update(dict.fromkeys(tasks, job))
-            queue.extend(tasks)
-
-    with ExitStack() as cleanup:
+    occupancy, followers = _Occupancy(idle), 0.0
+    with Router() as router:
         while True:
-            while executor.room > 0 or not owners:
-                if queue:
-                    task = queue.popleft()
-                    if task.start_by is not None and time.monotonic() > task.start_by:
-                        advance(owners.pop(task), Done(task, fault=Fault("expired", "The time was up.")))
-                    else:
-                        executor.submit(task)
-                elif (job := next(waiting, None)) is not None:
-                    started.append(cleanup.enter_context(closing(job)))
-                    advance(job, None)
+            while executor.room > 0 or not router:
+                queue.extend(router.take())
+                if not queue:
+                    if (job := next(waiting, None)) is None:
+                        break
+                    router.start(job)
+                elif isinstance(queue[0], Vacancy):
+                    if len(router) - len(queue) >= max(1, executor.workers):
+                        break
+                    router.deliver(Done(queue.popleft()))
+                elif (task := queue.popleft()).start_by is not None and time.monotonic() > task.start_by:
+                    router.deliver(Done(task, fault=EXPIRED))
                 else:
-                    break
-            if not owners:
-                return [values[job] for job in started]
-            for done in executor.wait():
-                advance(owners.pop(done.task), done)
+                    executor.submit(task)
+                    followers = task.followers
+            if not router:
+                return [values[at] for at in sorted(values)]
+            began, workers = time.monotonic(), executor.workers
+            ended = executor.wait()
+            # At the end of a search idle workers are no one's fault.
+            if followers >= 1:
+                occupancy.add(time.monotonic() - began, len(router), workers)
+            for done in ended:
+                router.deliver(done)

@@ -1,8 +1,8 @@
-"""The task that advances islands inside a worker. Only their state travels."""
+"""Advances islands. As a task it runs inside a worker, and only their state travels."""
 
 import time
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from evoflock.search.leaders import Leaders
 from evoflock.search.log import GenerationLog
 from evoflock.search.objective import Batch, Objective, Results
 from evoflock.search.plan import MAX_FIRST_FAILURES, MAX_IDLE_ROUNDS, STALLED, Recipe, Tally
-from evoflock.search.space import Named
+from evoflock.search.sheet import Sheet
+from evoflock.search.space import Array, Named
 from evoflock.search.strategy import Population
 
 SLICE_S = 2.0
@@ -32,6 +33,8 @@ class Island:
     """The results so far of a generation that the budget cut short."""
     emigrants: Any = None
     immigrants: Any = None
+    migrated: int = 0
+    """The last generation before which it was given immigrants."""
     finished: str | None = None
 
 
@@ -45,66 +48,86 @@ class Leg:
     batches: list[tuple[Batch, Results]] = field(default_factory=list)
     """Each candidate, if the space has names."""
 
-
-def _evaluate(objective: Objective, batch: Batch, start: int, stop: int) -> Results:
-    """The results of rows `start` to `stop`, computed in the same stacks as on the driver."""
-    parts = objective.cut(batch) or [np.arange(len(batch))]
-    if len(parts) == 1 and stop - start == len(batch):
-        return objective.evaluate(batch)
-    wanted = np.zeros(len(batch), bool)
-    wanted[start:stop] = True
-    needed = scoring.within(objective, parts, wanted)
-    batches = [batch.take(rows) for rows in needed]
-    results = Results.join([objective.evaluate(part) for part in batches], [part.values for part in batches])
-    rows = np.concatenate(needed)
-    order = np.argsort(rows)
-    return results.take(order[wanted[rows[order]]])
+    @classmethod
+    def of(cls, objective: Objective, islands: list[Island]) -> Self:
+        score = objective.scores[0]
+        return cls([replace(island) for island in islands], Tally(Leaders(score)), GenerationLog(score))
 
 
-def _step(objective: Objective, strategy: Population, island: Island, leg: Leg, allowance: int) -> None:
-    values = strategy.ask(island.generation)
-    # Islands number their trials in turn, so that no island waits to learn another's count.
-    trials = (island.asked + np.arange(len(values))) * strategy.settings.islands + island.number
-    batch = Batch(trials, values)
-    results = Results(**island.begun) if island.begun else Results(np.empty((0, len(objective.scores))), np.empty(0))
-    start, stop = len(results), min(len(batch), len(results) + allowance)
-    if stop > start:
-        fresh = batch if stop - start == len(batch) else batch.take(np.arange(start, stop))
-        new = _evaluate(objective, batch, start, stop)
-        leg.tally.add(fresh, new)
-        if isinstance(objective.space, Named):
-            leg.batches.append((fresh, new))
-        results = Results.join([results, new], [values[:start], fresh.values]) if start else new
-    if stop < len(batch):
-        island.begun = vars(results)
-        leg.log.add(island.number, island.generation, results, {})
-        return
-    strategy.tell(island.generation, results.points(values), results.losses(objective.scores))
-    if len(batch):
-        leg.log.add(island.number, island.generation, results, strategy.generation())
-    island.generation, island.asked, island.begun = island.generation + 1, island.asked + len(batch), None
-    island.idle_rounds = 0 if len(batch) else island.idle_rounds + 1
-    island.finished = strategy.finished or (STALLED if island.idle_rounds >= MAX_IDLE_ROUNDS else None)
-    island.state = strategy.state()
+class Generation:
+    """An island's next generation, asked. Its `rows` are still to be scored, and are within the allowance."""
+
+    def __init__(self, objective: Objective, recipe: Recipe, strategy: Population, island: Island, allowance: int):
+        self.objective, self.strategy, self.island = objective, strategy, island
+        values = strategy.ask(island.generation)
+        if island.number == 0:
+            values = recipe.opened(objective.space, values, island.asked)
+        # Islands number their trials in turn, so that no island waits to learn another's count.
+        self.batch = Batch((island.asked + np.arange(len(values))) * strategy.settings.islands + island.number, values)
+        nothing = Results(np.empty((0, len(objective.scores))), np.empty(0))
+        self.earlier = Results(**island.begun) if island.begun else nothing
+        self.rows = np.arange(len(self.earlier), min(len(values), len(self.earlier) + allowance))
+
+    @property
+    def wanted(self) -> Array:
+        wanted = np.zeros(len(self.batch), bool)
+        wanted[self.rows] = True
+        return wanted
+
+    def evaluate(self) -> Results:
+        """Here and now, in the same stacks as the driver would cut."""
+        objective, batch = self.objective, self.batch
+        parts = objective.cut(batch) or [np.arange(len(batch))]
+        if len(parts) == 1 and len(self.rows) == len(batch):
+            return objective.evaluate(batch)
+        sheet = Sheet(batch)
+        for rows in scoring.within(objective, parts, self.wanted):
+            sheet.add(batch.trials[rows], objective.evaluate(batch.take(rows)))
+        return sheet.results(self.rows)
+
+    def conclude(self, leg: Leg, new: Results | None) -> None:
+        """Take in the results of `rows`, if there are any, and move the island on."""
+        island, strategy, batch, results = self.island, self.strategy, self.batch, self.earlier
+        if new is not None:
+            fresh = batch if len(new) == len(batch) else batch.take(self.rows)
+            leg.tally.add(fresh, new)
+            if isinstance(self.objective.space, Named):
+                leg.batches.append((fresh, new))
+            results = Results.join([results, new], [batch.values[: len(results)], fresh.values]) if results else new
+        if len(results) < len(batch):
+            island.begun = vars(results)
+            leg.log.add(island.number, island.generation, results, {})
+            return
+        strategy.tell(island.generation, results.points(batch.values), results.losses(self.objective.scores))
+        if len(batch):
+            leg.log.add(island.number, island.generation, results, strategy.generation())
+        island.generation, island.asked, island.begun = island.generation + 1, island.asked + len(batch), None
+        island.idle_rounds = 0 if len(batch) else island.idle_rounds + 1
+        island.finished = strategy.finished or (STALLED if island.idle_rounds >= MAX_IDLE_ROUNDS else None)
+        island.state = strategy.state()
+        island.emigrants = strategy.emigrants(strategy.settings.migrants)
+
+
+def revive(objective: Objective, recipe: Recipe, island: Island) -> Population:
+    """The island's strategy, with its immigrants taken in."""
+    strategy: Population = recipe.make(objective, island.number)
+    if island.state:
+        strategy.restore(island.state)
+    if island.immigrants:
+        strategy.immigrate(*island.immigrants)
+        island.state, island.immigrants = strategy.state(), None
+    return strategy
 
 
 def evolve(objective: Objective, recipe: Recipe, islands: list[Island], until: int, allowance: int) -> Leg:
     """Advance islands towards generation `until`, with at most `allowance` evaluations in all."""
-    score = objective.scores[0]
-    leg = Leg([Island(**vars(island)) for island in islands], Tally(Leaders(score)), GenerationLog(score))
+    leg = Leg.of(objective, islands)
     for island in leg.islands:
-        began = time.monotonic()
-        strategy: Population = recipe.make(objective, island.number)
-        if island.state:
-            strategy.restore(island.state)
-        if island.immigrants:
-            strategy.immigrate(*island.immigrants)
-            island.state, island.immigrants = strategy.state(), None
+        began, strategy = time.monotonic(), revive(objective, recipe, island)
         while island.generation < until and not island.finished:
-            _step(objective, strategy, island, leg, allowance - leg.tally.evaluations)
+            generation = Generation(objective, recipe, strategy, island, allowance - leg.tally.evaluations)
+            generation.conclude(leg, generation.evaluate() if len(generation.rows) else None)
             hopeless = leg.tally.failures == leg.tally.evaluations >= MAX_FIRST_FAILURES
             if island.begun or hopeless or time.monotonic() - began > SLICE_S:
                 break
-        if not island.begun:
-            island.emigrants = strategy.emigrants(strategy.settings.migrants)
     return leg

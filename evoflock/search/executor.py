@@ -3,10 +3,12 @@
 from collections.abc import Callable, Generator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from evoflock.search.errors import RunError
-from evoflock.search.objective import Objective
+
+if TYPE_CHECKING:
+    from evoflock.search.objective import Objective
 
 T = TypeVar("T")
 
@@ -18,7 +20,7 @@ LISTENER: ContextVar[Callable[[Any], Any]] = ContextVar("listener")
 class Task:
     """The call `function(objective, *args)`. It is pure, so a lost task is simply run again."""
 
-    objective: Objective
+    objective: "Objective"
     """Workers keep it, with its data, from one task to the next."""
     function: Callable[..., Any]
     args: tuple[Any, ...] = ()
@@ -32,6 +34,13 @@ class Task:
 
     def __call__(self) -> Any:
         return self.function(self.objective, *self.args)
+
+
+@dataclass(frozen=True, eq=False)
+class Vacancy(Task):
+    """Stands for a task that is not yet decided. It is never run, and ends as soon as a worker is free."""
+
+    function: Callable[..., Any] = id
 
 
 def consult(message: Any) -> Any:
@@ -79,7 +88,7 @@ class Executor(Protocol):
     def wait(self) -> list[Done]:
         """Block until a task has ended or there is more room."""
 
-    def release(self, objective: Objective) -> None:
+    def release(self, objective: "Objective") -> None:
         """No more tasks of this objective will come."""
 
     def close(self) -> None:

@@ -1,4 +1,7 @@
-"""The loop that lets populations evolve inside workers, and passes migrants round a ring.
+"""The loop for populations that evolve side by side.
+
+Quick generations run inside workers, many to a task. Slow or faulting ones are asked on the driver, so that their
+candidates spread over all workers, fail alone and are journalled on arrival. Both ways give the same trials.
 
 Evaluations count in the order (generation, island, candidate), so a budget ends at the same candidate
 however the work was spread.
@@ -6,71 +9,83 @@ however the work was spread.
 
 import math
 import time
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
-from evoflock.search.evolve import Island, Leg, evolve
+from evoflock.search.evolve import Generation, Island, Leg, evolve, revive
 from evoflock.search.executor import Done, Job, Task
 from evoflock.search.folder import CHECKPOINT, RunFolder
 from evoflock.search.journal import dumps, loads
 from evoflock.search.leaders import Leaders
+from evoflock.search.objective import Batch, Results
 from evoflock.search.plan import MAX_FIRST_FAILURES, Plan, Tally, Watcher
+from evoflock.search.ring import Ring
+from evoflock.search.router import Router, together
+from evoflock.search.scoring import Scorer, scored
+from evoflock.search.sheet import Sheet
+from evoflock.search.space import Named
 from evoflock.search.strategy import PopulationSettings
+from evoflock.search.trialfolders import TrialFolders
 
 CHECKPOINT_EVERY_S = 1.0
-LONE_LEG = 200
-"""Generations in one task of an island that has no other to wait for."""
+QUICK_GENERATION_S = 0.25
 
 
 class Islands:
     def __init__(self, plan: Plan, folder: RunFolder, watch: Watcher) -> None:
-        self.plan, self.folder, self.watch = plan, folder, watch
+        self.plan, self.objective, self.folder, self.watch = plan, plan.objective, folder, watch
         self.settings = cast(PopulationSettings, plan.recipe.settings)
         self.largest_round = plan.recipe.make(plan.objective).largest_round
-        self.every = self.settings.migrate_every if self.settings.islands > 1 else LONE_LEG
-        self.islands = [Island(number) for number in range(self.settings.islands)]
-        self.migrated = 0
+        self.ring, self.tally = Ring(self.settings), Tally(Leaders(plan.objective.scores[0]))
+        self.scorer, self.folders = Scorer(plan), TrialFolders(plan, folder.journal)
+        self.named = isinstance(plan.objective.space, Named)
+        self.careful = bool(plan.trial_timeout_s) or plan.objective.has_folders
+        """Whether candidates must be tasks of their own, however quick they are."""
         self.consistent = True
         """False while a task is being taken in, when an interrupt must not save the half-updated state."""
-        self.tally = Tally(Leaders(plan.objective.scores[0]))
-        self.deadline = time.monotonic() + plan.timeout_s if plan.timeout_s else math.inf
+        self.running: set[int] = set()
+        self.unconcluded: dict[int, tuple[Generation, Sheet]] = {}
         self.saved_at = time.monotonic()
-        if (folder.path / CHECKPOINT).exists():
-            self._restore(loads((folder.path / CHECKPOINT).read_bytes()))
+        self.scored_before: dict[int, Results] = {}
+        self._restore()
         # Trial numbers have gaps here, and nothing past the budget is ever journalled.
         folder.journal.append("limit", trials=math.inf)
 
-    def _restore(self, saved: dict[str, Any]) -> None:
-        self.islands = [Island(**island) for island in saved["islands"]]
-        self.migrated = saved["migrated"]
-        self.tally = Tally(self.tally.leaders, *saved["counts"])
-        self.tally.leaders.merge(*saved["leaders"])
+    def _restore(self) -> None:
+        if (self.folder.path / CHECKPOINT).exists():
+            saved: dict[str, Any] = loads((self.folder.path / CHECKPOINT).read_bytes())
+            self.ring.restore(saved)
+            self.tally = Tally(self.tally.leaders, *saved["counts"])
+            self.tally.leaders.merge(*saved["leaders"])
+        for record in self.folder.journal.read("scored", "arrived"):
+            for row, trial in enumerate(record["trials"]):
+                place, number = divmod(trial, self.settings.islands)
+                if place >= self.ring.islands[number].asked:
+                    self.scored_before[trial] = Results(**record["results"]).take([row])
 
     def _save(self) -> None:
         tally = self.tally
-        saved = {
-            "islands": [vars(island) for island in self.islands],
-            "migrated": self.migrated,
-            "counts": [tally.evaluations, tally.failures, tally.passes, tally.first_failure],
-            "leaders": tally.leaders.state(),
-        }
+        counts = [tally.evaluations, tally.failures, tally.passes, tally.first_failure]
         self.folder.journal.sync()
-        self.folder.write(CHECKPOINT, dumps(saved))
+        self.folder.write(CHECKPOINT, dumps(self.ring.state() | {"counts": counts, "leaders": tally.leaders.state()}))
         self.saved_at = time.monotonic()
 
     def run(self) -> Job[Tally]:
+        self.watch(self.tally)
         try:
             while not (reason := self._reason_to_stop()):
-                tasks = self._tasks()
-                for index in range(len(tasks)):
-                    self._receive((yield () if index else tasks))
-                self.tally.require_success(after=MAX_FIRST_FAILURES)
+                yield from self._stretch()
         finally:
             if self.consistent:
                 self._save()
+        # A timeout leaves generations unfinished. What they scored counts, but is not in the checkpoint.
+        for generation, sheet in self.unconcluded.values():
+            if len(rows := np.flatnonzero(sheet.scored & generation.wanted)):
+                self.tally.add(sheet.batch.take(rows), sheet.results(rows))
+        self.tally.uncounted, self.tally.stopped = 0, reason
         self.watch(self.tally)
-        self.tally.stopped = reason
         self.tally.require_success()
         return self.tally
 
@@ -79,52 +94,111 @@ class Islands:
         left = self.plan.budget - self.tally.evaluations
         if self.plan.budget_passes:
             passes = self.plan.budget_passes - self.tally.passes
-            left = min(left, math.ceil(passes / self.plan.objective.max_passes))
+            left = min(left, math.ceil(passes / self.objective.max_passes))
         return left
 
+    def _late(self) -> bool:
+        return self.scorer.begun and time.monotonic() > self.scorer.deadline
+
     def _reason_to_stop(self) -> str | None:
-        if all(island.finished for island in self.islands):
-            return self.islands[0].finished
-        if self._allowance() <= 0:
-            return "budget"
-        return "timeout" if self.tally.evaluations and time.monotonic() > self.deadline else None
+        if all(island.finished for island in self.ring.islands):
+            return self.ring.islands[0].finished
+        return "budget" if self._allowance() <= 0 else "timeout" if self._late() else None
 
-    def _migrate(self) -> None:
-        for island, source in zip(self.islands, [self.islands[-1], *self.islands], strict=False):
-            if source is not island and self.settings.migrants:
-                island.immigrants = source.emigrants
-        self.migrated += self.every
-
-    def _tasks(self) -> list[Task]:
-        live = [island for island in self.islands if not island.finished]
-        generation = min(island.generation for island in live)
-        if generation == self.migrated + self.every:
-            self._migrate()
-        allowance = self._allowance()
+    def _stretch(self) -> Job[None]:
+        """Advance the islands as far as is sure to be within the budget, or else by the next step in their order."""
+        live = [island for island in self.ring.islands if not island.finished]
+        allowance, earliest = self._allowance(), min(island.generation for island in live)
         affordable = allowance // (self.largest_round * len(live))
-        until = min(self.migrated + self.every, generation + max(1, affordable))
-        behind = [island for island in live if island.generation < until]
+        until = earliest + max(1, affordable)
+        numbers = [island.number for island in live if island.generation < until]
         if not affordable:
-            behind = behind[: max(1, allowance // self.largest_round)]
+            numbers = numbers[: max(1, allowance // self.largest_round)]
         size = self.settings.islands_per_task
-        groups = [behind[at : at + size] for at in range(0, len(behind), size)]
-        followers = allowance / (size * self.largest_round * (until - generation))
-        args = [(self.plan.recipe, group, until, allowance) for group in groups]
-        return [Task(self.plan.objective, evolve, each, followers=followers) for each in args]
+        groups = [numbers[at : at + size] for at in range(0, len(numbers), size)]
+        with Router() as router:
+            while self._start(router, groups, until, allowance) or router:
+                if router:
+                    yield from router.step()
+                if not affordable:
+                    groups = []
 
-    def _receive(self, done: Done) -> None:
-        leg: Leg = done.result()
-        journal, tally = self.folder.journal, self.tally
-        facts = {"worker": done.worker, "time": time.time()}
+    def _start(self, router: Router, groups: list[list[int]], until: int, allowance: int) -> bool:
+        """Start a leg for each group that can go on, and say whether any could."""
+        ring, started = self.ring, False
+        for group in () if self._late() else groups:
+            islands = [ring.islands[number] for number in group if not ring.islands[number].finished]
+            earliest = min((island.generation for island in islands), default=until)
+            islands = [island for island in islands if island.generation == earliest]
+            if earliest < until and self.running.isdisjoint(group) and all(map(ring.can_go_on, islands)):
+                stop = min(until, ring.next_stop(islands[0]))
+                router.start(self._leg([ring.supplied(island) for island in islands], stop, allowance))
+                started = True
+        return started
+
+    def _leg(self, islands: list[Island], until: int, allowance: int) -> Job[None]:
+        numbers = {island.number for island in islands}
+        self.running |= numbers
+        if self.careful or self.scorer.seconds_each * self.settings.population > QUICK_GENERATION_S:
+            yield from together(self._on_driver(island, allowance) for island in islands)
+        else:
+            yield from self._in_worker(islands, until, allowance)
+        self.running -= numbers
+
+    def _in_worker(self, islands: list[Island], until: int, allowance: int) -> Job[None]:
+        followers = self._allowance() / (len(islands) * self.settings.population * (until - islands[0].generation))
+        args = self.plan.recipe, islands, until, allowance
+        done = yield [Task(self.objective, evolve, args, start_by=self.scorer.deadline, followers=followers)]
+        if done.fault:
+            self.careful = True
+            return
+        leg: Leg = done.value
+        self.scorer.timed(done.seconds, leg.tally.evaluations)
         for batch, results in leg.batches:
-            share = done.seconds * len(batch) / leg.tally.evaluations
-            moved = vars(results) | {"improved": results.points(batch.values)}
-            trials = np.asarray(batch.trials).tolist()
-            journal.append("scored", round=None, trials=trials, results=moved, seconds=share, **facts)
-        journal.append("generations", **leg.log.record(), seconds=done.seconds, **facts)
+            self._journal(batch, results, replace(done, seconds=done.seconds * len(batch) / leg.tally.evaluations))
+        self._receive(leg, done.seconds, done.worker)
+
+    def _on_driver(self, island: Island, allowance: int) -> Job[None]:
+        leg, recipe = Leg.of(self.objective, [island]), self.plan.recipe
+        strategy = revive(self.objective, recipe, leg.islands[0])
+        generation = Generation(self.objective, recipe, strategy, leg.islands[0], allowance)
+        batch, sheet, workers = generation.batch, Sheet(generation.batch), [""]
+        for row in generation.rows if self.scored_before else ():
+            if results := self.scored_before.pop(int(batch.trials[row]), None):
+                sheet.add(batch.trials[[row]], results)
+        wanted = generation.wanted & ~sheet.scored
+
+        def arrived(part: Batch, results: Results, done: Done) -> None:
+            rows = np.flatnonzero(wanted[np.searchsorted(batch.trials, part.trials)])
+            if len(rows):
+                self._journal(part.take(rows), results.take(rows), done)
+                sheet.add(part.trials[rows], results.take(rows), done.seconds)
+                workers.append(done.worker)
+                self.tally.uncounted += len(rows)
+                self.watch(self.tally)
+
+        self.unconcluded[island.number] = generation, sheet
+        if wanted.any():
+            yield from self.scorer.score(batch, wanted, self._allowance(), arrived)
+        if sheet.scored[generation.rows].all():
+            del self.unconcluded[island.number]
+            self.tally.uncounted -= int(wanted.sum())
+            generation.conclude(leg, sheet.results(generation.rows) if len(generation.rows) else None)
+            self._receive(leg, sheet.seconds, workers[-1])
+
+    def _journal(self, batch: Batch, results: Results, done: Done) -> None:
+        """Named candidates become rows of the trials. Vectors are kept only so that a resume can skip them."""
+        if self.named:
+            results = replace(results, improved=results.points(batch.values))
+        self.folder.journal.append("scored" if self.named else "arrived", round=None, **scored(batch, results, done))
+        self.folders.finished(batch.trials, results)
+
+    def _receive(self, leg: Leg, seconds: float, worker: str) -> None:
+        tally = self.tally
+        self.folder.journal.append("generations", **leg.log.record(), seconds=seconds, worker=worker, time=time.time())
         self.consistent = False
         for island in leg.islands:
-            self.islands[island.number] = island
+            self.ring.update(island)
         tally.evaluations += leg.tally.evaluations
         tally.failures += leg.tally.failures
         tally.passes += leg.tally.passes
@@ -134,3 +208,4 @@ class Islands:
         if time.monotonic() - self.saved_at > CHECKPOINT_EVERY_S:
             self._save()
         self.watch(tally)
+        tally.require_success(after=MAX_FIRST_FAILURES * self.settings.islands)

@@ -1,13 +1,14 @@
 """The first protocol: an objective scores batches of candidates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
+from evoflock.search.pruning import Cutoffs
 from evoflock.search.space import Array, Space, Values, join, take
 
 if TYPE_CHECKING:
@@ -28,8 +29,7 @@ class Batch:
     trials: Array
     """Each candidate's number, which keys its random streams."""
     values: Values
-    cutoffs: Mapping[int, float] = field(default_factory=dict)
-    """By step: prune a candidate whose learning curve has not been this low by then."""
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
     descend: bool = False
     """Go from each candidate to a local minimum, and score that."""
 
@@ -116,10 +116,18 @@ class Objective(ABC):
     """A generation takes about as long as a message to a worker."""
     max_passes = 1.0
     """The most that one evaluation can cost, descents aside."""
+    has_folders = False
+    """Each trial may write to a folder of its own, named by its number, under `folders`."""
+    folders: Path
 
     @abstractmethod
     def evaluate(self, batch: Batch) -> Results:
         """Score a batch. The same batch always gives the same results."""
+
+    def one_by_one(self, batch: Batch) -> Generator[Results, None, None]:
+        """Each candidate's results in turn, for a batch that needs no cut."""
+        for row in range(len(batch)):
+            yield self.evaluate(batch.take([row]))
 
     def cut(self, batch: Batch) -> list[Array] | None:
         """The rows of each task, from the spec alone; or None if any cut gives the same results."""

@@ -1,6 +1,6 @@
 """What the loop is asked to do, and how far it has come."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 from evoflock.search.errors import RunError
 from evoflock.search.leaders import Leaders
 from evoflock.search.objective import Batch, Detail, Objective, Results
+from evoflock.search.space import Named, Space, Values
 from evoflock.search.strategy import Context, Strategy, StrategySettings
 
 MAX_FIRST_FAILURES = 32
@@ -24,9 +25,22 @@ class Recipe:
     kind: type[Strategy]
     settings: StrategySettings
     seed: int
+    start: Sequence[Any] = ()
+    """Points to try first. Named ones may leave parameters out."""
 
     def make(self, objective: Objective, island: int = 0) -> Any:
         return self.kind(Context(objective.space, self.seed, objective.scores, island), self.settings)
+
+    def opened(self, space: Space, values: Values, asked: int) -> Values:
+        """`values` with starting points in the first places, given how many candidates were `asked` before."""
+        given = self.start[asked : asked + len(values)]
+        if not len(given):
+            return values
+        if not isinstance(space, Named):
+            return np.concatenate([np.array(given), values[len(given) :]])
+        middle = {name: parameter.decode(np.array([0.5]))[0] for name, parameter in space.free.items()}
+        points = [space.complete(middle | drawn | point) for drawn, point in zip(values, given, strict=False)]
+        return [*points, *values[len(given) :]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,7 @@ class Plan:
     timeout_s: float | None = None
     trial_timeout_s: float | None = None
     schedule: Literal["rounds", "async"] = "rounds"
+    keep_trials: int = 3
 
 
 @dataclass
@@ -52,6 +67,12 @@ class Tally:
     stopped: str | None = None
     """Why the search ended: "budget", "timeout", or the strategy's own words."""
     findings: dict[str, Any] = field(default_factory=dict)
+    uncounted: int = 0
+    """Finished evaluations that will count once earlier ones have finished."""
+
+    @property
+    def finished(self) -> int:
+        return self.evaluations + self.uncounted
 
     def add(self, batch: Batch, results: Results) -> None:
         failed = ~np.isfinite(results.scores).all(axis=1)

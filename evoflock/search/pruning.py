@@ -1,30 +1,71 @@
-"""Successive halving without messages: a task carries the cutoffs known when it was asked."""
+"""Successive halving. A task carries the cutoffs known when it was asked, or asks the driver as it runs."""
 
+import math
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from evoflock.search.executor import consult
 
 MIN_RIVALS = 6
+"""Cutoffs hold for whole rounds, so they need more evidence than a live answer does."""
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """The rungs are the steps `after`, `after * factor`, ... With none given, nothing is pruned."""
+
+    after: float = math.inf
+    factor: int = 2
+    known: Mapping[float, float] | None = field(default_factory=dict)
+    """By rung: how low a learning curve must have been by then. None to ask the task's listener."""
+
+    def rungs(self, since: float, step: float) -> Iterator[float]:
+        rung = self.after
+        while rung <= step:
+            if rung > since:
+                yield rung
+            rung *= self.factor
+
+    def prunes(self, since: float, step: float, best: float) -> bool:
+        """Whether to stop a candidate that has gone from step `since` to `step`, and whose lowest loss is `best`."""
+        return any(
+            best > (consult((rung, best)) if self.known is None else self.known.get(rung, math.inf))
+            for rung in self.rungs(since, step)
+        )
+
+    def __contains__(self, step: float) -> bool:
+        return bool(self.known) and step in (self.known or {})
+
+    def __getitem__(self, step: float) -> float:
+        return (self.known or {})[step]
 
 
 class Pruner:
-    """At steps `after`, `after * factor`, ... only the best one in `factor` goes on."""
+    """At each rung only the best one in `factor` goes on."""
 
     def __init__(self, after: int, factor: int) -> None:
-        self.after, self.factor = after, factor
-        self._reached: dict[int, list[float]] = defaultdict(list)
+        self.live = Cutoffs(after, factor, None)
+        self._reached: dict[float, list[float]] = defaultdict(list)
+
+    def _cutoff(self, rung: float) -> float:
+        return self._reached[rung][(len(self._reached[rung]) - 1) // self.live.factor]
+
+    def report(self, message: tuple[float, float]) -> float:
+        """Take in a candidate's lowest loss at a rung, and give that rung's cutoff."""
+        rung, best = message
+        insort(self._reached[rung], best)
+        return self._cutoff(rung)
 
     def add(self, curve: Sequence[Sequence[float]]) -> None:
-        rung, best = self.after, float("inf")
+        since, best = 0.0, math.inf
         for step, value in curve:
             best = min(best, value)
-            while step >= rung:
-                insort(self._reached[rung], best)
-                rung *= self.factor
+            for rung in self.live.rungs(since, step):
+                self.report((rung, best))
+            since = max(since, step)
 
-    def cutoffs(self) -> dict[int, float]:
-        return {
-            rung: values[(len(values) - 1) // self.factor]
-            for rung, values in self._reached.items()
-            if len(values) >= MIN_RIVALS
-        }
+    def cutoffs(self) -> Cutoffs:
+        known = {rung: self._cutoff(rung) for rung, values in self._reached.items() if len(values) >= MIN_RIVALS}
+        return Cutoffs(self.live.after, self.live.factor, known)

@@ -5,52 +5,33 @@ Workers, budgets and restarts change only where that sequence pauses. Resuming w
 with the journal in place of the workers.
 """
 
-import math
 import time
-from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
-from evoflock.search import scoring
 from evoflock.search.distinct import Unvisited
-from evoflock.search.executor import Done, Job, Task
+from evoflock.search.executor import Done, Job
 from evoflock.search.journal import Journal, Record
 from evoflock.search.leaders import Leaders
 from evoflock.search.log import GenerationLog
 from evoflock.search.objective import Batch, Results
 from evoflock.search.plan import MAX_FIRST_FAILURES, MAX_IDLE_ROUNDS, STALLED, Plan, Tally, Watcher
-from evoflock.search.pruning import Pruner
+from evoflock.search.pruning import Cutoffs, Pruner
+from evoflock.search.router import Router
+from evoflock.search.scoring import Scorer, scored
+from evoflock.search.sheet import Sheet
 from evoflock.search.space import Array, Named
 from evoflock.search.strategy import Strategy
-
-TASK_S = 0.05
-"""Quick, independent candidates are bundled into tasks of about this length."""
+from evoflock.search.trialfolders import TrialFolders
 
 
-@dataclass
-class Round:
-    number: int
-    first: int
-    batch: Batch
-    parts: list[tuple[Array, Results]] = field(default_factory=list)
-    seconds: float = 0.0
-    counted: int = 0
-
-    def __post_init__(self) -> None:
-        self.scored = np.zeros(len(self.batch), bool)
-
-    def add(self, trials: Array, results: Results, seconds: float) -> None:
-        self.parts.append((trials - self.first, results))
-        self.scored[trials - self.first] = True
-        self.seconds += seconds
-
-    def results(self, rows: Array) -> Results:
-        parts = [(at, results) for at, results in self.parts if np.isin(at, rows).any()]
-        joined = Results.join([results for _, results in parts], [self.batch.take(at).values for at, _ in parts])
-        at = np.concatenate([at for at, _ in parts])
-        order = np.argsort(at, kind="stable")
-        return joined.take(order[np.searchsorted(at[order], rows)])
+class Round(Sheet):
+    def __init__(self, number: int, first: int, batch: Batch) -> None:
+        super().__init__(batch)
+        self.number, self.first = number, first
+        self.counted = np.zeros(len(batch), bool)
 
 
 class Rounds:
@@ -58,47 +39,55 @@ class Rounds:
         self.plan, self.objective, self.journal, self.watch = plan, plan.objective, journal, watch
         self.strategy: Strategy = plan.recipe.make(self.objective)
         self.pruner = Pruner(plan.recipe.settings.prune_after, plan.recipe.settings.prune_factor)
+        self.prunes = plan.recipe.settings.pruning and len(self.objective.scores) == 1
         self.unvisited = Unvisited.of(self.objective.space)
         self.tally = Tally(Leaders(self.objective.scores[0]))
-        self.deadline = time.monotonic() + plan.timeout_s if plan.timeout_s else math.inf
-        self.open: deque[Round] = deque()
-        self.running: dict[Task, tuple[Round, str]] = {}
+        self.scorer, self.router, self.folders = Scorer(plan), Router(), TrialFolders(plan, journal)
+        self.open: dict[int, Round] = {}
         self.next_round = self.next_trial = self.idle_rounds = 0
         self.limit = plan.budget
-        self.seconds_each = math.inf
+        self.keeps_values = isinstance(self.objective.space, Named) or len(self.objective.scores) > 1
         self.asked_before: dict[int, Record] = {}
         self.scored_before: dict[int, list[Record]] = defaultdict(list)
-        self.logged_before = 0
-        for record in journal.read("round", "scored", "generations"):
-            if record["kind"] == "round":
-                self.asked_before[record["round"]] = record
-            elif record["kind"] == "scored":
-                self.scored_before[record["round"]].append(record)
-            else:
-                self.logged_before = record["counted"]
+        self.logged_before = {record["round"]: record["counted"] for record in journal.read("generations")}
 
     def run(self) -> Job[Tally]:
-        while True:
-            tasks = self._advance()
-            self.watch(self.tally)
-            if not self.running:
-                return self._end()
-            done = yield tasks
-            while retries := self._receive(done):
-                done = yield retries
-
-    def _advance(self) -> list[Task]:
-        """Count, tell and ask as far as the results so far allow."""
-        tasks: list[Task] = []
-        while True:
-            if self.open:
-                self._count(self.open[0])
-            if len(self.open) <= self.strategy.ahead and not self._reason_to_stop():
-                tasks += self._ask()
-            elif self.open and self.open[0].counted == len(self.open[0].batch):
-                self._tell(self.open.popleft())
+        for record in self.journal.read("round", "scored"):
+            if record["kind"] == "round":
+                self.asked_before[record["round"]] = record
             else:
-                return tasks
+                self.scored_before[record["round"]].append(record)
+        with self.router:
+            while True:
+                self._advance()
+                due = sum(np.count_nonzero(self._due(round)) for round in self.open.values())
+                self.tally.uncounted = int(due)
+                self.watch(self.tally)
+                if not self.router:
+                    return self._end()
+                yield from self.router.step()
+
+    def _advance(self) -> None:
+        """Count, tell and ask as far as the results so far allow."""
+        while True:
+            oldest = next(iter(self.open.values()), None)
+            if oldest:
+                # In trial order, up to the first that is missing or past a budget.
+                unbroken = np.logical_and.accumulate(oldest.counted | self._due(oldest))
+                self._count(oldest, np.flatnonzero(unbroken & ~oldest.counted))
+            if len(self.open) <= self.strategy.ahead and not self._reason_to_stop():
+                round = self._ask(self.asked_before.pop(self.next_round, None))
+                for record in self.scored_before.pop(round.number, []):
+                    round.add(np.array(record["trials"]), Results(**record["results"]), record["seconds"])
+                self._score(round)
+            elif oldest and oldest.counted.all():
+                self._tell(oldest)
+            else:
+                return
+
+    def _due(self, round: Round) -> Array:
+        """Which rows are scored and within the budget, but not yet counted."""
+        return round.scored & ~round.counted & (round.batch.trials < self.limit)
 
     def _reason_to_stop(self) -> str | None:
         if self.strategy.finished:
@@ -109,105 +98,72 @@ class Rounds:
             return STALLED
         if self.next_trial >= self.limit:
             return "budget"
-        replaying = self.next_round in self.asked_before
-        return "timeout" if not replaying and time.monotonic() > self.deadline else None
+        exempt = not self.next_round or self.next_round in self.asked_before
+        return "timeout" if not exempt and time.monotonic() > self.scorer.deadline else None
 
-    def _ask(self) -> list[Task]:
+    def _cutoffs(self) -> Cutoffs:
+        return self.pruner.cutoffs()
+
+    def _ask(self, before: Record | None) -> Round:
+        """The next round. `before` is its record, if an earlier start asked it."""
         number, first = self.next_round, self.next_trial
-        before = self.asked_before.pop(number, None)
-        named = isinstance(self.objective.space, Named)
-        if before and named:
+        if before and self.keeps_values:
             values = before["params"]
             self.strategy.recall(number, values)
         else:
-            values = self.strategy.ask(number)
+            values = self.plan.recipe.opened(self.objective.space, self.strategy.ask(number), first)
         if self.unvisited:
             values = self.unvisited.visit(values)
         if not before:
-            self.journal.append("round", round=number, first=first, params=values if named else None)
-        cutoffs = self.pruner.cutoffs() if self.plan.recipe.settings.pruning else {}
-        trials = np.arange(first, first + len(values))
-        round = Round(number, first, Batch(trials, values, cutoffs, self.strategy.descends))
-        for record in self.scored_before.pop(number, []):
-            round.add(np.array(record["trials"]), Results(**record["results"]), record["seconds"])
-        self.open.append(round)
+            self.journal.append("round", round=number, first=first, params=values if self.keeps_values else None)
+        cutoffs = self._cutoffs() if self.prunes else Cutoffs()
+        batch = Batch(np.arange(first, first + len(values)), values, cutoffs, self.strategy.descends)
+        self.open[number] = round = Round(number, first, batch)
         self.next_round, self.next_trial = number + 1, first + len(values)
         self.idle_rounds = 0 if len(values) else self.idle_rounds + 1
-        return self._tasks(round) if len(values) else []
+        return round
 
-    def _tasks(self, round: Round) -> list[Task]:
+    def _score(self, round: Round) -> None:
         wanted = ~round.scored & (round.batch.trials < self.limit)
-        parts = self.objective.cut(round.batch)
-        if parts is None:
-            size = 1 if self.plan.trial_timeout_s else max(1, int(TASK_S / self.seconds_each))
-            parts = np.array_split(np.arange(len(wanted)), math.ceil(len(wanted) / size))
-        needed = scoring.within(self.objective, parts, wanted)
-        return [self._task(round, round.batch.take(rows)) for rows in needed]
+        if wanted.any():
+            left = self.limit - round.first
+            self.router.start(self.scorer.score(round.batch, wanted, left, partial(self._arrived, round)))
 
-    def _task(self, round: Round, batch: Batch, note: str = "") -> Task:
-        task = Task(
-            self.objective,
-            scoring.score,
-            (batch,),
-            timeout_s=self.plan.trial_timeout_s,
-            start_by=self.deadline if len(self.tally.leaders) or self.running else None,
-            followers=max(0, self.limit - batch.trials[-1] - 1) / len(batch),
-        )
-        self.running[task] = round, note
-        return task
-
-    def _receive(self, done: Done) -> list[Task]:
-        """Journal a task's results. If it faulted, give the tasks that narrow the fault down."""
-        round, note = self.running.pop(done.task)
-        batch, results = done.task.args[0], done.value
-        if done.fault and done.fault.kind == "expired":
-            return []
-        if done.fault and len(batch) > 1:
-            note = f"split from its batch: {done.fault.kind}"
-            return [self._task(round, half, note) for half in scoring.halves(batch)]
-        if done.fault:
-            results = scoring.failed(self.objective, done.fault)
-            note = "" if done.fault.kind == "error" else done.fault.kind
-        if note:
-            results = scoring.noted(results, note)
-        self.journal.append(
-            "scored",
-            round=round.number,
-            trials=batch.trials.tolist(),
-            results=vars(results),
-            seconds=done.seconds,
-            worker=done.worker,
-            time=time.time(),
-        )
+    def _arrived(self, round: Round, batch: Batch, results: Results, done: Done) -> None:
+        self.journal.append("scored", round=round.number, **scored(batch, results, done))
         round.add(batch.trials, results, done.seconds)
-        self.seconds_each = max(done.seconds / len(batch), 1e-6)
-        return []
+        self.folders.finished(batch.trials, results)
 
-    def _count(self, round: Round) -> None:
-        """Add results to the tally in trial order, up to the first that is missing or past a budget."""
-        ready = round.scored & (round.batch.trials < self.limit)
-        end = len(ready) if ready.all() else int(ready.argmin())
-        if end > round.counted:
-            round.counted += self._take_in(round, np.arange(round.counted, end))
-
-    def _take_in(self, round: Round, rows: Array) -> int:
-        results, tally = round.results(rows), self.tally
+    def _count(self, round: Round, rows: Array) -> None:
+        if not len(rows):
+            return
+        results = round.results(rows)
         if self.plan.budget_passes:
-            spent = np.flatnonzero(tally.passes + results.passes.cumsum() >= self.plan.budget_passes)
+            spent = np.flatnonzero(self.tally.passes + results.passes.cumsum() >= self.plan.budget_passes)
             if len(spent):
-                rows, results = rows[: spent[0] + 1], results.take(np.arange(spent[0] + 1))
-                self.limit = round.first + int(rows[-1]) + 1
-                self.journal.append("limit", trials=self.limit)
-        tally.add(round.batch.take(rows), results)
-        return len(rows)
+                count = self._passes_spent(round, rows, int(spent[0]) + 1)
+                rows, results = rows[:count], results.take(np.arange(count))
+        self.tally.add(round.batch.take(rows), results)
+        round.counted[rows] = True
+
+    def _passes_spent(self, round: Round, rows: Array, count: int) -> int:
+        """End the run, because the first `count` of these rows use up its passes. Says how many still count."""
+        self.limit = round.first + int(rows[count - 1]) + 1
+        self.journal.append("limit", trials=self.limit)
+        return count
+
+    def _learn_curves(self, results: Results) -> None:
+        for detail in results.details or []:
+            self.pruner.add(detail.get("curve", []))
 
     def _tell(self, round: Round) -> None:
+        del self.open[round.number]
         values, losses = round.batch.values, np.empty((0, len(self.objective.scores)))
         if len(round.batch):
             results = round.results(np.arange(len(round.batch)))
             values, losses = results.points(values), results.losses(self.objective.scores)
-            for detail in results.details or []:
-                self.pruner.add(detail.get("curve", []))
+            if round.batch.cutoffs.known is not None:
+                self._learn_curves(results)
         # A round that ran out of new points is shorter than the strategy asked for, and is the last.
         if not (self.unvisited and self.unvisited.exhausted):
             self.strategy.tell(round.number, values, losses)
@@ -215,24 +171,22 @@ class Rounds:
         self.tally.require_success(after=MAX_FIRST_FAILURES)
 
     def _log(self, round: Round, told: bool) -> None:
-        counted = round.first + round.counted
-        if round.counted and counted > self.logged_before:
+        rows = np.flatnonzero(round.counted)
+        if len(rows) > self.logged_before.get(round.number, 0):
             log = GenerationLog(self.objective.scores[0])
-            results = round.results(np.arange(round.counted))
-            log.add(0, round.number, results, self.strategy.generation() if told else {})
-            self.journal.append("generations", **log.record(), counted=counted, seconds=round.seconds, worker="")
+            log.add(0, round.number, round.results(rows), self.strategy.generation() if told else {})
+            facts = {"round": round.number, "counted": len(rows), "seconds": round.seconds, "worker": ""}
+            self.journal.append("generations", **log.record(), **facts)
 
     def _end(self) -> Tally:
         unfinished = False
-        for round in self.open:
-            self._log(round, told=False)
+        for round in self.open.values():
             # A timeout leaves gaps. What finished beyond them still counts.
-            due = round.batch.trials < self.limit
-            unfinished |= bool((due & ~round.scored).any())
-            rows = np.flatnonzero(round.scored & due)[round.counted :]
-            if len(rows):
-                self._take_in(round, rows)
+            self._count(round, np.flatnonzero(self._due(round)))
+            self._log(round, told=False)
+            unfinished |= bool((~round.scored & (round.batch.trials < self.limit)).any())
         cut_short = bool(self.open) and self.next_trial > self.limit
+        self.tally.uncounted = 0
         self.tally.stopped = "timeout" if unfinished else "budget" if cut_short else self._reason_to_stop()
         self.tally.findings = self.strategy.findings()
         self.tally.require_success()

@@ -12,7 +12,8 @@ from evoflock.search.objective import Results
 def evaluations(journal: Journal) -> list[dict[str, Any]]:
     """Each journalled candidate within the budget, in trial order.
 
-    Keys: trial, round, status, scores, passes, seconds, worker, time, params (None for a vector) and detail.
+    Keys: trial, round, status, scores, passes, seconds, worker, time, detail, and params
+    (for a vector a list, or None if the run has one objective and keeps its rounds in order).
     """
     asked: dict[int, Any] = {}
     found: dict[int, dict[str, Any]] = {}
@@ -21,7 +22,10 @@ def evaluations(journal: Journal) -> list[dict[str, Any]]:
         if record["kind"] == "limit":
             limit = record["trials"]
         elif record["kind"] == "round":
-            asked.update(enumerate(record["params"] or [], record["first"]))
+            params = record["params"]
+            asked.update(
+                enumerate(params.tolist() if isinstance(params, np.ndarray) else params or [], record["first"])
+            )
         else:
             results = Results(**record["results"])
             moved = results.improved if isinstance(results.improved, list) else None
@@ -86,6 +90,6 @@ def trials(journal: Journal) -> pd.DataFrame:
         row |= {"score": found["scores"][0]} | dict(zip(names, found["scores"], strict=True) if names[1:] else ())
         row |= {columns[name]: value for name, value in found["params"].items()}
         row |= {f"metric_{k}" if k in taken else k: value for k, value in detail.get("metrics", {}).items()}
-        rows.append(row | {key: detail[key] for key in ("error", "note") if key in detail})
+        rows.append(row | {f"trial_{k}" if k in fixed else k: detail[k] for k in ("error", "note") if k in detail})
     table = pd.DataFrame(rows)
     return table.reindex(columns=list(dict.fromkeys([*fixed, *columns.values(), *table.columns])))

@@ -1,0 +1,116 @@
+"""A user's script as an objective: each trial is a process, whose printed JSON lines hold the scores."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from evoflock.models.own.function import Function
+from evoflock.models.own.surroundings import OUTPUT
+from evoflock.models.own.template import Template
+from evoflock.models.own.trial import Trial
+from evoflock.search.errors import InputError
+from evoflock.search.objective import Score
+from evoflock.search.space import Space
+
+STEPS = ("step", "epoch")
+"""A line with one of these keys is also a report for pruning."""
+SCRIPTS = (".py", ".sh", ".r", ".jl")
+TAIL_BYTES = 2000
+
+
+class CommandError(Exception):
+    pass
+
+
+@contextmanager
+def _process(words: list[str], folder: Path, log: BinaryIO) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process that ends, with all it started, when this block does or this process is killed."""
+    # The guard leads a process group, and kills it when its input closes.
+    with subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0) as guard:
+        assert guard.stdin
+        with subprocess.Popen(
+            words,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            # A worker that shares no disk with the driver starts among its copies of the user's files.
+            cwd=folder if folder.is_dir() else None,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            process_group=guard.pid,
+        ) as process:
+            try:
+                yield process
+            finally:
+                guard.stdin.close()
+
+
+def _record(line: bytes) -> dict[str, Any]:
+    """A progress bar may have left text before a carriage return."""
+    try:
+        found = json.loads(line.strip().rpartition(b"\r")[2])
+    except ValueError:
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+        return file.read().decode(errors="replace")
+
+
+class Command(Function):
+    copies_output = False
+
+    def __init__(
+        self, command: str | list[str], folder: Path, space: Space, scores: tuple[Score, ...], seed: int, device: str
+    ) -> None:
+        self.template, self.folder = Template(command, space), folder
+        super().__init__(self._run, space, scores, False, seed, device)
+
+    def check_program(self) -> None:
+        program, *arguments = self.template.words
+        if not self.folder.is_dir():
+            raise InputError(f"The command is to run in {self.folder}, which is no folder. Set workdir.")
+        if "{" not in program and not shutil.which(self.folder / program if "/" in program else program):
+            raise InputError(
+                f'The command starts with "{program}", which is no program on the PATH or in {self.folder}.'
+            )
+        for word in arguments[:1]:
+            if word.lower().endswith(SCRIPTS) and "{" not in word and not (self.folder / word).is_file():
+                raise InputError(f"The command runs {word}, but there is no such file in {self.folder}.")
+
+    def files(self) -> list[Path]:
+        scripts = [self.folder / word for word in self.template.words if word.lower().endswith(SCRIPTS)]
+        return [path for path in scripts if os.path.isfile(path)]
+
+    def _run(self, point: Any, trial: Trial) -> dict[str, Any]:
+        params = point.tolist() if isinstance(point, np.ndarray) else point
+        values = {"params": params, "trial": trial.number, "seed": trial.seed, "device": trial.device, "dir": trial.dir}
+        words = self.template.fill(values | (point if isinstance(point, dict) else {}))
+        names, output = [score.name for score in self.scores], trial.dir / OUTPUT
+        last: dict[str, Any] = {}
+        with output.open("ab", buffering=0) as log, _process(words, self.folder, log) as process:
+            for line in process.stdout or ():
+                log.write(line)
+                record = _record(line)
+                last |= record
+                if names[0] in record and (step := next((key for key in STEPS if key in record), None)):
+                    trial.report(record[step], record[names[0]])
+            code = process.wait()
+        missing = [name for name in names if name not in last]
+        if not code and not missing:
+            return last
+        problem = f"ended with code {code}" if code else f'printed no JSON line such as {{"{missing[0]}": 0.5}}'
+        hint = f" It printed the keys {', '.join(last)}: name the score with --metric." if last and not code else ""
+        error = CommandError(f"The command {problem}.{hint}")
+        error.add_note(f"$ {shlex.join(words)}\n{_tail(output)}")
+        raise error
