@@ -1,0 +1,142 @@
+"""A job's own Ray cluster: a head in the batch step, and this module, run by srun, on every other node."""
+
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from evoflock.cluster import machine, quiet
+from evoflock.cluster.jobs.processes import end_children, leaving_no_process
+from evoflock.search.errors import RunError
+
+START_S = 300
+JOIN_S = 120
+"""The work starts without a node that takes longer. It is used once it joins."""
+LEAVE_S = 20
+STAND_INS = ("127.0.0.1", "127.0.1.1")
+"""What some systems answer for their own name. No other node can reach it."""
+
+
+def say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return int(probe.getsockname()[1])
+
+
+def _options(folder: Path) -> list[str]:
+    """Ray's defaults are the whole host's resources, and ports that two jobs would share."""
+    memory = machine.memory()
+    options = {
+        "temp-dir": folder,
+        "num-cpus": machine.cores(),
+        "num-gpus": machine.gpus(),
+        "memory": int(0.7 * memory),
+        "object-store-memory": max(80 * 2**20, min(int(0.3 * memory), shutil.disk_usage("/dev/shm").free // 2)),
+        "min-worker-port": 0,
+        "max-worker-port": 0,
+        "dashboard-agent-listen-port": 0,
+    }
+    with suppress(OSError):
+        if (address := socket.gethostbyname(socket.gethostname())) not in STAND_INS:
+            options["node-ip-address"] = address
+    return [f"--{name}={value}" for name, value in options.items()]
+
+
+@contextmanager
+def _ray(role: list[str], token: str | None, given_up: Callable[[], bool]) -> Iterator[tuple[str, Path]]:
+    """Run Ray on this node. Gives the cluster's address and the token's file."""
+    folder = quiet.private_folder()
+    try:
+        token_file, output, started = (folder / name for name in ("token", "output", "ray_current_cluster"))
+        if token is None:
+            quiet.write_token(token_file)
+        else:
+            token_file.touch(0o600)
+            token_file.write_text(token)
+        command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", *role, *_options(folder)]
+        environment = quiet.environment(folder, token_file) | {"DASHBOARD_METRIC_PORT": "0"}
+        with output.open("wb") as file:
+            ray = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+        deadline = time.monotonic() + START_S
+        while not (started.exists() and started.read_text()):
+            if given_up():
+                raise RunError("The job was stopped while Ray started.")
+            if ray.poll() is not None or time.monotonic() > deadline:
+                raise RunError(f"Ray did not start on {socket.gethostname()}:\n{output.read_text(errors='replace')}")
+            time.sleep(0.1)
+        yield started.read_text().strip(), token_file
+    finally:
+        end_children()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _srun(others: int, address: str) -> list[str]:
+    # srun does not inherit --cpus-per-task, and must not end the step when one node fails or leaves.
+    cpus = [f"--cpus-per-task={count}"] if (count := os.environ.get("SLURM_CPUS_PER_TASK")) else []
+    return [
+        *("srun", f"--nodes={others}", f"--ntasks={others}", "--ntasks-per-node=1", *cpus),
+        *(f"--exclude={os.environ['SLURMD_NODENAME']}", "--export=ALL", "--mpi=none"),
+        *("--no-kill", "--kill-on-bad-exit=0", "--wait=0"),
+        *(sys.executable, "-P", "-m", __name__, address),
+    ]
+
+
+@contextmanager
+def cluster(count: int, given_up: Callable[[], bool]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Run Ray on all `count` nodes. Gives its address, and the environment in which a driver is admitted."""
+    head = [
+        "--head",
+        "--port=0",
+        f"--ray-client-server-port={_free_port()}",
+        "--include-dashboard=false",
+        "--no-monitor",
+    ]
+    with _ray(head, None, given_up) as (address, token):
+        # The token travels on standard input, whose end is also the sign to stop. A node prints a line once it is in.
+        srun = subprocess.Popen(_srun(count - 1, address), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        assert srun.stdin
+        assert srun.stdout
+        try:
+            with suppress(BrokenPipeError):
+                srun.stdin.write(token.read_bytes() + b"\n")
+            joined, deadline = 1, time.monotonic() + JOIN_S
+            while joined < count and srun.poll() is None and time.monotonic() < deadline and not given_up():
+                if select.select([srun.stdout], [], [], 0.1)[0]:
+                    joined += srun.stdout.readline() == b"joined\n"
+            say(f"Ray runs on {joined} of {count} nodes.")
+            yield address, quiet.environment(token.parent, token) | {"HOME": str(Path.home())}
+        finally:
+            srun.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                srun.wait(LEAVE_S)
+
+
+def _join(address: str) -> None:
+    token, signalled = sys.stdin.readline().strip(), []
+    signal.signal(signal.SIGTERM, lambda *_: signalled.append(True))
+
+    def stopped() -> bool:
+        return bool(select.select([sys.stdin], [], [], 0.2)[0] or signalled)
+
+    with leaving_no_process(), _ray([f"--address={address}"], token, stopped):
+        print("joined", flush=True)
+        while not stopped():
+            pass
+
+
+if __name__ == "__main__":
+    try:
+        _join(sys.argv[1])
+    except RunError as error:
+        sys.exit(f"Error: {error}")
