@@ -117,7 +117,7 @@ def _problem_settings(spec: ComparisonSpec) -> list[Entry]:
 
 
 def _run_settings(problem: Entry, variant: Entry) -> Entry:
-    strategy = {key: value for key, value in variant.items() if key not in (*RUN_KEYS, "label")}
+    strategy = {key: value for key, value in variant.items() if key not in (*RUN_KEYS, "label", "fixed")}
     for key in strategy.keys() & {"data", *WHOLE_KEYS}:
         raise InputError(f'Strategies are compared on the same terms, so "{key}" cannot be set for one of them.')
     if "recurrences" in strategy_class(variant["name"]).Settings.model_fields:
@@ -127,11 +127,21 @@ def _run_settings(problem: Entry, variant: Entry) -> Entry:
     return merged(shared, {key: variant[key] for key in RUN_KEYS if key in variant} | {"strategy": strategy})
 
 
+def _fixed(settings: Entry, first: Repeat) -> Entry:
+    """With a space of one point: the model's untuned network, changed by what the settings give."""
+    if settings.get("model") is None:
+        raise InputError("fixed = true stands for a model's untuned network, so it needs a model.")
+    objective: Any = prepare(first.applied_to(settings)).plan.objective
+    model, data = objective.problem.model, objective.problem.data
+    return settings | {"space": model.override(model.untuned(data), settings["space"])}
+
+
 def _problem(settings: Entry, variants: Sequence[Entry], first: Repeat, before: Work | None) -> Problem:
     label, given, samples = settings["label"], [], []
     for variant in variants:
         try:
-            given.append(_run_settings(settings, variant))
+            own = _run_settings(settings, variant)
+            given.append(_fixed(own, first) if variant.get("fixed") else own)
             samples.append(prepare(first.applied_to(given[-1])))
         except InputError as error:
             raise InputError(f"{variant['label']} on {label}: {error}") from None
