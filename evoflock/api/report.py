@@ -1,18 +1,24 @@
 """Writing a run's report, and its predictions for the test rows."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
 from evoflock.api.result import Run
+from evoflock.api.spec import IN_MEMORY, PATHS, Spec, collect
 from evoflock.report.record import Record
 from evoflock.report.run_page import render
 from evoflock.search.csvfile import to_csv
 from evoflock.search.errors import InputError
-from evoflock.search.folder import MODEL, REPORT, RunFolder, write_whole
+from evoflock.search.folder import REPORT, SPEC, RunFolder, write_whole
+
+if TYPE_CHECKING:
+    from evoflock.models.data.dataset import Dataset
+    from evoflock.models.objective import ModelObjective
 
 
 def _write(folder: RunFolder) -> str:
@@ -49,35 +55,45 @@ def report_or_warn(folder: RunFolder) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
+def _data_again(run: Run, given: Mapping[str, Any]) -> "Dataset":
+    """The run's data, split as it was. What decides that comes from the journal, since spec.toml can be edited."""
+    from evoflock.api.objectives import build_objective
+
+    identity, settings = run.header["identity"], collect(run.path / SPEC, given)
+    paths = {key: settings["data"][key] for key in PATHS if key in settings["data"]}
+    if any(isinstance(path, str) and path == IN_MEMORY for path in paths.values()):
+        raise InputError("This run was given a DataFrame, which its folder does not hold. Call run.held_out(data=...).")
+    table = {key.removeprefix("data."): value for key, value in identity.items() if key.startswith("data.")}
+    built = build_objective(Spec.parse(settings | {"data": table | paths, "seed": identity["seed"], "device": "cpu"}))
+    if built.data_fingerprint != identity["the data"]:
+        raise InputError("The data has changed since the run, so its test rows cannot be found again.")
+    return cast("ModelObjective", built.objective).problem.data
+
+
 def held_out(path: str | Path, **given: Any) -> pd.DataFrame:
     """The test rows' labels, actual values and predictions. A run folder holds no data, so this reads it again.
 
-    DataFrames and factories that the run was given are passed again under the same keywords.
+    `given` is `data` and `test_data` where they were DataFrames or have moved, and `model` for a user's module.
     """
-    from evoflock.api.reopen import reopen
-    from evoflock.models.ensemble import Ensemble
-    from evoflock.models.objective import ModelObjective
-
-    folder = RunFolder(path)
-    run = Run(folder)
-    if folder.header().get("comparison") or not run.result["test"]:
-        raise InputError(f"{folder.path} has no held-out predictions: only a completed run of a model has.")
-    problem = cast(ModelObjective, reopen(folder, given).plan.objective).problem
-    data = problem.data
-    table = Ensemble.load(folder.path / MODEL, type(problem.model)).tabulate(data.raw(data.test))
+    run = Run(RunFolder(path), given.get("model"))
+    if run.header.get("comparison") or not run.result["test"]:
+        raise InputError(f"{run.path} has no held-out predictions: only a completed run of a model has.")
+    # The model comes first: it refuses a user's module that was not named, before the spec can import it.
+    model, data = run.model, _data_again(run, given)
+    table = model.tabulate(data.raw(data.test))
     actual = {}
     for target, truth in zip(data.task.targets, data.truth[data.test].T, strict=True):
         name = f"actual_{target.name}" if data.task.targets[1:] else "actual"
         actual[name] = np.array(target.classes)[truth.astype(int)] if target.classes else truth
-    labels = pd.DataFrame({table.index.name or "row": table.index} | actual)
-    return pd.concat([labels, table.reset_index(drop=True)], axis=1)
+    labels = {} if table.index.name in table.columns else {"row": table.index}
+    return pd.concat([pd.DataFrame(labels), table.reset_index(drop=True), pd.DataFrame(actual)], axis=1)
 
 
-def export_held_out(path: str | Path, out: Path) -> int:
+def export_held_out(path: str | Path, out: Path, **given: Any) -> int:
     """Gives the number of rows written."""
     if out.exists():
         raise InputError(f"{out} exists. Give --predictions a new file.")
-    table = held_out(path)
+    table = held_out(path, **given)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_whole(out, to_csv(table))

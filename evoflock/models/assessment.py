@@ -59,6 +59,19 @@ def _warnings(data: Dataset) -> list[str]:
     return []
 
 
+def _doubts(data: Dataset, intervals: Mapping[str, list[float]]) -> list[str]:
+    """Why a good score may be too good."""
+    found = [
+        f'"{target}" is all but determined by {", ".join(names)}, so the score may not hold in use.'
+        for target, names in data.summary.get("giveaways", {}).items()
+    ]
+    if any(intervals.get(name) == [1, 1] for name in ("auc", "accuracy")):
+        found.append(
+            f"A perfect score on {len(data.test):,} rows has a bootstrap interval of no width. That is not certainty."
+        )
+    return found
+
+
 def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]) -> dict[str, Any]:
     """The entries of result.json that rest on the test rows. Intervals are 95%, by the percentile bootstrap."""
     data, task = problem.data, problem.task
@@ -89,9 +102,10 @@ def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]
     # A rare target says little about the mean over several, as long as the rows are enough.
     enough = len(data.test) >= FEW_ROWS and _test_groups(data).max() + 1 >= FEW_GROUPS
     sure = enough and (len(task.targets) > 1 or not warnings)
+    intervals = {name: _interval(values) for name, values in spread.items()}
     return {
         "test": test,
-        "test_interval": {name: _interval(values) for name, values in spread.items()},
+        "test_interval": intervals,
         "targets": {
             target.name: {"threshold": cuts[at], "test": {name: float(each[name][at][0]) for name in each}}
             for at, target in enumerate(task.targets)
@@ -100,5 +114,5 @@ def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]
         "baselines": plain,
         "baseline_details": details,
         "verdict": verdict(task.metric, details, {name: plain[name][task.metric] for name in plain}, sure),
-        "warnings": warnings,
+        "warnings": warnings + _doubts(data, intervals),
     }

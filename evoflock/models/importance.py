@@ -1,5 +1,6 @@
 """Permutation importance: how much worse the chosen model scores on the test rows when one feature is shuffled."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ MOST_ROWS, MOST_FEATURES = 1000, 200
 def _measure(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:
     data, task, random = problem.data, problem.task, stream(problem.seed, "importance")
     rows = np.sort(random.permutation(data.test)[:MOST_ROWS])
-    if np.shape(data.raw(rows[:1]))[-1] > MOST_FEATURES:
-        return {"skipped": f"there are more than {MOST_FEATURES} features"}
+    width = sum(1 for _ in islice(data.swapped(rows[:1], rows[:1]), MOST_FEATURES + 1))
+    if not 1 < width <= MOST_FEATURES:
+        return {"skipped": f"there are more than {MOST_FEATURES} features"} if width > 1 else {}
     donors = np.concatenate([random.permutation(rows) for _ in range(SHUFFLES)])
 
     def loss(outputs: Array) -> float:

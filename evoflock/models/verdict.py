@@ -9,6 +9,7 @@ NAMES = {
     "random_weights": "the best start from random weights",
     "linear": "the linear model",
     "boosting": "gradient boosting",
+    "svm": "the SVM",
 }
 TRIVIAL = 0.005
 """A gain below this share of the baseline's score is not called clear, however sure it is."""
@@ -33,7 +34,7 @@ def verdict(metric: str, details: Mapping[str, Mapping[str, Any]], scores: Mappi
     undefined = "could not be compared with"
     found: dict[str, list[str]] = {opening: [] for opening in (*openings, undefined)}
     for name, each in details.items():
-        gain, rival = each["gain"], NAMES.get(name, f"the {name.replace('_', ' ')} baseline")
+        gain, rival = each["gain"], NAMES.get(name, f"the {name.replace('_', '-')} baseline")
         if not math.isfinite(gain):
             found[undefined].append(f"{rival} ({metric} is undefined)")
         elif gain <= 0:

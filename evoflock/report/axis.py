@@ -34,7 +34,9 @@ def shortened(label: str, length: int = LONGEST_LABEL) -> str:
 def _linear_ticks(low: float, high: float, count: int, whole: bool) -> list[tuple[float, str]]:
     rough = max((high - low) / count, float(whole))
     power = 10.0 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.9)
+    step = next(
+        power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.75 and power * factor >= whole
+    )
     values = [step * index for index in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
     top, place = math.log10(max(abs(low), abs(high), step)), math.floor(math.log10(step) + 1e-9)
     form = f",.{max(0, -place)}f" if -4 < top < 7 else f".{math.floor(top) - place + 1}g"
@@ -43,8 +45,8 @@ def _linear_ticks(low: float, high: float, count: int, whole: bool) -> list[tupl
 
 def _log_ticks(low: float, high: float, count: int) -> list[tuple[float, str]]:
     """`low` and `high` are exponents."""
-    stride = math.ceil((high - low) / count)
-    factors = (1, 2, 5) if 3 * (high - low) <= count + 1 else (1,)
+    stride = max(1, round((high - low) / count))
+    factors = (1, 2, 5) if 3 * (high - low) <= count + 1 else (1, 3) if high - low < 2.2 else (1,)
     exponents = [power for power in range(math.floor(low), math.ceil(high) + 1) if power % stride == 0]
     values = [factor * 10.0**power for power in exponents for factor in factors]
     inside = [value for value in values if value and low <= math.log10(value) <= high]
@@ -67,7 +69,7 @@ class Scale:
         elif high - low > max(1e-12 * abs(low), 1 / LARGEST):
             margin = 0.03 * (high - low)
         else:
-            margin = 1.0 if axis.whole or self.log or abs(low) < 1 / LARGEST else abs(low) / 20
+            margin = max(abs(low) / 20, float(axis.whole or self.log or abs(low) < 1 / LARGEST))
         self.low, self.high = low - margin, high + margin
 
     def share(self, values: Array | float) -> Array:

@@ -20,7 +20,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 BLUE, ORANGE, GREY, INK, GRID = COLOURS[0], COLOURS[1], "#98a1ab", "#2b3138", "#e8ebee"
 WIDTH, WIDE, NARROW = 500, 1020, 326
 """A row of the page holds two, one or three charts of these widths."""
-LETTER, ROW = 6.7, 26
+LETTER, ROW = 7.4, 26
 """The width of a letter and the height of a category, in pixels."""
 
 Drawing = Callable[[Array, Array], str]
@@ -143,7 +143,7 @@ class Chart:
         entries, across, down = [], left, 10
         for mark in self._marks:
             if label := shortened(mark.label):
-                room = 38 + LETTER * len(label)
+                room = 34 + LETTER * len(label)
                 if across > left and across + room > self.width + 14:
                     across, down = left, down + 18
                 sample = f"M{across + 8:.1f} {down}h0" if mark.drawing is _dots else f"M{across:.1f} {down}h16"
@@ -155,7 +155,7 @@ class Chart:
         rules = np.array(self._rules, np.float64).reshape(-1, 2)
         x = Scale(self.x, np.concatenate([rules[:, 0], *(mark.x for mark in self._marks)]))
         y = Scale(self.y, np.concatenate([rules[:, 1], *(mark.y for mark in self._marks)]))
-        y_ticks = [(value, shortened(label)) for value, label in y.ticks(self.height // 50)]
+        y_ticks = [(value, shortened(label)) for value, label in y.ticks(max(4, self.height // 55))]
         left = 12 + LETTER * max((len(label) for _, label in y_ticks), default=0) + 18 * bool(self.y.title)
         legend, raised = self._legend(left)
         frame = _Frame(x, y, left, self.width - 16, raised + 8, raised + self.height - 44)
@@ -205,10 +205,10 @@ class _Frame:
 
     def _x_ticks(self) -> list[tuple[float, str]]:
         room = self.right - self.left
-        ticks = self.x.ticks(max(3, int(room // 75)))
+        ticks = self.x.ticks(max(4, int(room // 75)))
         if self.x.axis.categories:
             ticks = ticks[:: -(-len(ticks) * 36 // int(room))]
-            return [(value, shortened(label, int(room / len(ticks) / (LETTER - 1)))) for value, label in ticks]
+            return [(value, shortened(label, int(room / len(ticks) / (LETTER - 1.5)))) for value, label in ticks]
         return ticks[:: 1 + int(sum(LETTER * (len(label) + 1) for _, label in ticks) // room)]
 
     def axes(self, y_ticks: Sequence[tuple[float, str]]) -> Iterator[Markup]:

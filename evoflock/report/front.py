@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from evoflock.report.axis import Axis
-from evoflock.report.chart import GREY, ORANGE, Chart
+from evoflock.report.chart import GREY, ORANGE, WIDE, WIDTH, Chart
 from evoflock.report.page import figure, paragraph, section
 from evoflock.report.parameters import trial_table
 from evoflock.report.record import Record
@@ -28,8 +28,8 @@ def front(record: Record) -> Markup | None:
     others, charts = np.setdiff1d(record.ranking, rows), []
     for pair in islice(combinations(range(len(axes)), 2), SHOWN_PAIRS):
         (x, y), (first, second) = record.values[:, pair].T, (record.scores[at].name for at in pair)
-        chart = Chart(axes[pair[0]], axes[pair[1]], height=340)
-        chart.points(x[others], y[others], "other trials", colour=GREY, size=5, faint=True)
+        chart = Chart(axes[pair[0]], axes[pair[1]], WIDTH if axes[2:] else WIDE, 340)
+        chart.points(x[others], y[others], "other trials", colour=GREY, size=5)
         if len(axes) == 2:
             chart.line(x[rows], y[rows], steps=True, colour=ORANGE, thickness=1)
         charts.append(figure(f"{second} against {first}", chart.points(x[rows], y[rows], "front", colour=ORANGE)))

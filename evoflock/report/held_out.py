@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from evoflock.report.axis import Axis
-from evoflock.report.chart import BLUE, COLOURS, GREY, Chart, intervals
+from evoflock.report.chart import BLUE, COLOURS, GREY, WIDE, WIDTH, Chart, intervals
 from evoflock.report.markup import number
 from evoflock.report.page import figure, folded, paragraph, section, table
 from evoflock.report.record import Record
@@ -54,7 +54,7 @@ def _roc(outputs: Sequence[Mapping[str, Any]]) -> Markup | None:
     curves = {each["name"]: each["roc"]["winner"] for each in outputs} if outputs[1:] else outputs[0]["roc"]
     if not any(curves.values()):
         return None
-    chart = Chart(Axis("1 − specificity", limits=SHARE), Axis("sensitivity", limits=SHARE), height=360)
+    chart = Chart(Axis("1 – specificity", limits=SHARE), Axis("sensitivity", limits=SHARE), height=360)
     chart.line(SHARE, SHARE, colour=GREY, thickness=1, dashed=True)
     for name, hits in curves.items():
         if hits:
@@ -99,13 +99,13 @@ def _curves(result: Mapping[str, Any]) -> list[Markup | None]:
 
 def held_out(record: Record) -> Markup | None:
     result = record.result
-    return section("Test", *_scores(result), _targets(result), *_curves(result)) if result["test"] else None
+    return section("Test", *_scores(result), _targets(result)) if result["test"] else None
 
 
-def features(record: Record) -> Markup | None:
+def _importance(record: Record, width: int) -> Markup | None:
     found = record.result.get("importance", {})
     if "skipped" in found:
-        return section("Features", paragraph(f"Permutation importance was not computed: {found['skipped']}."))
+        return paragraph(f"Permutation importance was not computed: {found['skipped']}.")
     every = [each for each in found.get("features", []) if each["loss"] is not None]
     if not every:
         return None
@@ -117,5 +117,10 @@ def features(record: Record) -> Markup | None:
         f"{found['shuffles']} shuffles on {found['rows']:,} test rows. Features that carry the same information "
         "hide each other. Choosing features by this figure spends the test set."
     )
-    chart = intervals(names, losses, (low, high), f"{metric} worse by, when shuffled").rule(x=0)
-    return section("Features", figure("Permutation importance", chart, caption))
+    chart = intervals(names, losses, (low, high), f"{metric} worse by, when shuffled", width=width).rule(x=0)
+    return figure("Permutation importance", chart, caption)
+
+
+def predictions(record: Record) -> Markup | None:
+    charts = [chart for chart in _curves(record.result) if chart]
+    return section("The winner's predictions", *charts, _importance(record, WIDTH if len(charts) % 2 else WIDE))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from markupsafe import Markup
 
 from evoflock.report.markup import counted, number
-from evoflock.report.page import folded, paragraph, section, table
+from evoflock.report.page import bullets, folded, paragraph, section, table
 from evoflock.report.record import Record
 
 STRATEGIES = {
@@ -25,15 +25,6 @@ STRATEGIES = {
 LONGEST_SETTING = 300
 
 
-def _split(record: Record) -> str:
-    data, summary = record.spec["data"], record.result["data"]
-    if "split" in summary:
-        return str(summary["split"])
-    if "test_path" in data:
-        return "given separately"
-    return f'drawn at random by "{data["group"]}"' if "group" in data else "drawn at random, stratified by the target"
-
-
 def _search(record: Record) -> str:
     settings = record.spec["strategy"]
     islands = f" on {settings['islands']} islands" if settings.get("islands", 1) > 1 else ""
@@ -44,12 +35,12 @@ def _search(record: Record) -> str:
 def _model_sentences(record: Record) -> Iterator[str]:
     result, training, data = record.result, record.spec["training"], record.result["data"]
     metric, folds = result["metric"], training["folds"]
-    sizes = f" ({data['test_rows']:,} of {data['rows']:,} rows)" if {"rows", "test_rows"} <= set(data) else ""
-    yield f"The test set{sizes} was {_split(record)}, and was set aside before the search."
+    aside = f"{data['test_rows']:,} of {data['rows']:,} rows were set aside as the test set"
+    yield f"Before the search, {aside}: {data['split']}."
     if record.named:
         yield (
             f"The hyperparameters of a {record.model} network were searched {_search(record)}, each candidate being "
-            f"scored by its {metric} in {folds}-fold cross-validation."
+            f"scored by its {metric} on the validation rows of {folds} folds."
         )
         if pruned := sum(trial["status"] == "pruned" for trial in record.trials):
             yield f"Pruning ended {counted(pruned, 'candidate')} early."
@@ -61,10 +52,12 @@ def _model_sentences(record: Record) -> Iterator[str]:
     stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
     yield f"Networks trained for up to {counted(training['epochs'], 'epoch')}{stop}."
     yield "Preprocessing was fitted on training rows only."
-    yield (
-        f"The best {counted(len(result['finalists']), 'candidate')} then trained again on {folds} fresh folds, and the "
-        f"winner was chosen by validation {metric}. It predicts the mean of its {folds} fold models."
-    )
+    if len(result["finalists"]) > 1:
+        yield (
+            f"The best {len(result['finalists'])} candidates were trained again from fresh seeds, "
+            f"and the winner was chosen by its validation {metric}."
+        )
+    yield f"The winner predicts the mean of {folds} networks that were trained after the search, one a fold."
     looks = "once" if result["test_looks"] == 1 else f"{result['test_looks']} times, as the budget was raised"
     yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."
 
@@ -77,7 +70,7 @@ def _sentences(record: Record) -> Iterator[str]:
         aims = " and ".join(f"{'maximise' if score.maximize else 'minimise'} {score.name}" for score in record.scores)
         yield f"We searched to {aims} {_search(record)}."
     versions = {"evoflock": result["version"]} | result.get("versions", {})
-    yield f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
+    yield f"Installed software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
 
 
 def data(record: Record) -> Markup | None:
@@ -89,12 +82,15 @@ def data(record: Record) -> Markup | None:
         for name, value in summary.items()
         if isinstance(value, int | list)
     }
-    notes = " ".join(record.result.get("notes", []))
-    return section("Data", table(list(counts), [list(counts.values())]), paragraph(notes)) if counts else None
+    notes = record.result.get("notes", [])
+    return section("Data", table(list(counts), [list(counts.values())]), bullets(notes)) if counts else None
 
 
 def methods(record: Record) -> Markup | None:
-    settings = {key: value for key, value in record.header["identity"].items() if value is not None}
+    # A report is for passing on, and a command line may hold a password.
+    settings = {
+        key: value for key, value in record.header["identity"].items() if value is not None and key != "command"
+    }
     rows = [[key, json.dumps(value, ensure_ascii=False)[:LONGEST_SETTING]] for key, value in settings.items()]
     finalists = record.result.get("finalists", [])
     ranking = [[str(each["trial"]), each["score"], each["retrained"]] for each in finalists]

@@ -25,6 +25,15 @@ def warning(text: str) -> Markup:
     return tag("p", text, class_="warning")
 
 
+def unbroken(text: str) -> Markup:
+    """Words that stay on one line."""
+    return tag("span", text, class_="unbroken")
+
+
+def bullets(lines: Iterable[str]) -> Markup:
+    return tag("ul", *(tag("li", line) for line in lines))
+
+
 def code(text: str) -> Markup:
     return tag("pre", text)
 

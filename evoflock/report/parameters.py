@@ -1,16 +1,17 @@
 """The report's sections on parameters: the best ones, and which of them mattered."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from evoflock.report.axis import Axis
-from evoflock.report.chart import BLUE, GREY, NARROW, ORANGE, WIDE, Chart, bars
+from evoflock.report.axis import Axis, shortened
+from evoflock.report.chart import BLUE, GREY, NARROW, ORANGE, WIDE, WIDTH, Chart, bars
 from evoflock.report.effects import binned, main_effects
 from evoflock.report.markup import number
-from evoflock.report.page import figure, paragraph, section, table
+from evoflock.report.page import figure, paragraph, section, table, unbroken
 from evoflock.report.progress import score_axis
 from evoflock.report.record import UNUSED, Record
 from evoflock.search.space import Array
@@ -18,7 +19,9 @@ from evoflock.search.space import Array
 SHOWN_TRIALS, SHOWN_SLICES, SHOWN_EFFECTS, SHOWN_PARAMETERS = 10, 9, 15, 12
 FEWEST_TRIALS, MOST_TRIALS = 20, 5000
 """Importance needs so many trials, and is estimated from an even sample of at most so many."""
-JITTER = 0.5
+FEWEST_SLICED, JITTER = 5, 0.5
+SPOKEN_PARAMETERS = 4
+"""Up to so many are named in the first sentence."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,19 @@ def trial_table(record: Record, rows: Array) -> Markup:
     return table(["trial", *(score.name for score in record.scores), *names], lines)
 
 
+def assignments(params: Mapping[str, Any]) -> Markup:
+    return Markup(", ").join(unbroken(f"{name} = {shortened(setting(params[name]), 60)}") for name in params)
+
+
 def best_parameters(record: Record) -> Markup | None:
-    params = (record.result["best"] or {}).get("params")
-    if not params:
+    best = record.result["best"] or {}
+    if not (params := best.get("params")) or (record.scores[1:] and not record.model):
         return None
+    if record.named and "retrained" in best:
+        why = f"It is trial {best['trial']}: of the best trials, the one that did best when they were trained again."
+        return section("The winner", paragraph(assignments(params)), paragraph(why))
     if record.named:
-        return section("Best parameters", paragraph(", ".join(f"{k} = {setting(v)}" for k, v in params.items())))
+        return section("Best parameters", paragraph(assignments(params))) if len(params) > SPOKEN_PARAMETERS else None
     vector = params["x"]
     if len(vector) <= SHOWN_PARAMETERS:
         return section("Best vector", table([f"x[{at}]" for at in range(len(vector))], [vector]))
@@ -90,8 +100,8 @@ def _slice(record: Record, column: _Column, scores: Axis) -> Markup:
 
 
 def _importance(record: Record, names: list[str], shares: Array, score: str) -> Markup:
-    order = np.argsort(-shares, kind="stable")[:SHOWN_EFFECTS]
-    chart = bars([names[at] for at in order], 100 * shares[order], "% of the variation explained")
+    order, width = np.argsort(-shares, kind="stable")[:SHOWN_EFFECTS], WIDTH if record.scores[1:] else WIDE
+    chart = bars([names[at] for at in order], 100 * shares[order], "% of the variation explained", width=width)
     caption = (
         f"Each parameter's own effect on the trials' rank by {score}, over the values that were tried. Together they "
         f"explain {shares.sum():.0%}; the rest is interaction, noise and finer detail."
@@ -100,7 +110,7 @@ def _importance(record: Record, names: list[str], shares: Array, score: str) -> 
 
 
 def parameters(record: Record) -> Markup | None:
-    if not record.varied or not len(record.ranking):
+    if not record.varied or len(record.ranking) < FEWEST_SLICED:
         return None
     names = list(record.varied)
     columns = [_Column.of(record, name) for name in names]
@@ -120,7 +130,7 @@ def parameters(record: Record) -> Markup | None:
     return section(
         "Which parameters matter",
         *charts,
-        paragraph(f"Below, a dot is a trial, and the best is orange.{pruned} {edge}"),
+        paragraph(f"Below, a dot is a trial, and the search's best is orange.{pruned} {edge}"),
         *(_slice(record, columns[at], axis) for at in np.argsort(-shares[0], kind="stable")[:SHOWN_SLICES]),
     )
 

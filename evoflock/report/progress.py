@@ -14,6 +14,7 @@ from evoflock.search.objective import Score
 from evoflock.search.space import Array
 
 SHOWN_CURVES, SHOWN_ISLANDS = 60, 32
+EARLY = 5
 BOOKKEEPING = {"island", "generation", "evaluations", "failed", "passes", "score", "seconds", "worker"}
 COLUMNS = {
     "best": ("Best of the population", "", None),
@@ -38,9 +39,11 @@ def score_axis(score: Score, values: Array) -> tuple[Axis, str]:
         ends = float(known[known > 0].min()), float(known.max())
         return Axis(score.name, log=True, limits=ends), "" if known.all() else "Zero is drawn at the lower edge."
     sign = -1 if score.maximize else 1
-    best, most = np.quantile(sign * known, [0, 0.9], method="higher")
+    losses = sign * known
+    # Once a search has converged nearly all its scores are alike, so the typical early one stays in view too.
+    best, most = losses.min(), max(np.quantile(losses, 0.9, method="higher"), np.median(losses[:EARLY]))
     fence = float(most + (most - best))
-    if most == best or (sign * known).max() <= fence:
+    if most == best or losses.max() <= fence:
         return Axis(score.name), ""
     low, high = sorted([sign * float(best), sign * fence])
     return Axis(score.name, limits=(low, high)), f"Scores worse than {number(sign * fence)} are drawn at the edge."
@@ -85,7 +88,7 @@ def _final_training(record: Record) -> Markup | None:
     chart = Chart(Axis("epoch", whole=True), Axis("validation loss", log=None))
     for name, curve in curves.items():
         chart.line(curve["epoch"], curve["loss"], name)
-    return figure("Learning curves", chart, "The final training, on rows that the search's fitness did not see.")
+    return figure("Learning curves", chart, "The final training, validated on rows that the search did not see.")
 
 
 def convergence(record: Record) -> Markup | None:
@@ -112,12 +115,12 @@ def _by_island(record: Record) -> Iterator[Markup]:
     for column in (name for name in table.columns if name not in BOOKKEEPING):
         values = table[column].to_numpy(float)
         title, label, log = COLUMNS.get(column, (column.replace("_", " ").capitalize(), column, None))
-        if np.isfinite(values).sum() < 2:
+        if np.count_nonzero(values[np.isfinite(values)]) < 2:
             continue
-        axis = Axis(label, log=log) if label else score_axis(record.scores[0], values)[0]
+        axis = Axis(label or record.scores[0].name, log=log)
         chart = Chart(Axis("generation", whole=True), axis, NARROW, 220)
         for each in numbers:
-            name = f"island {each}" if 1 < len(numbers) <= len(COLOURS) else ""
+            name = f"{'' if each else 'island '}{each}" if 1 < len(numbers) <= len(COLOURS) else ""
             rows = island == each
             chart.line(generation[rows], values[rows], name, colour=COLOURS[each % len(COLOURS)], thickness=1.4)
         yield figure(title, chart)
@@ -142,6 +145,6 @@ def minima(record: Record) -> Markup | None:
     caption = (
         f"{counted(findings['distinct_minima'], 'distinct minimum', 'distinct minima')}"
         f"{f', of which the best {len(found)} are shown' if len(found) < findings['distinct_minima'] else ''}. "
-        f"The best, {number(scores[0], 6)}, was reached {counted(counts[0], 'time')}. {edge}"
+        f"The best, {number(scores[0], 6)}, ended {counted(counts[0], 'descent')}. {edge}"
     )
     return section("Minima", figure("Minima found", chart.points(scores[0], counts[0], colour=ORANGE, size=9), caption))

@@ -13,6 +13,8 @@ from evoflock.search.folder import RunFolder
 from evoflock.search.objective import Score
 from evoflock.search.space import Array
 
+FEW_VECTORS = 1000
+
 
 @dataclass(frozen=True)
 class Record:
@@ -32,8 +34,9 @@ class Record:
 
     @cached_property
     def trials(self) -> list[dict[str, Any]]:
-        """Empty for vectors with one score, of which `generations` tells enough."""
-        return tables.evaluations(self.folder.journal) if self.named or self.scores[1:] else []
+        """Empty for a long search of vectors, of which `generations` tells enough."""
+        wanted = self.named or self.scores[1:] or self.result["evaluations"] <= FEW_VECTORS
+        return tables.evaluations(self.folder.journal) if wanted else []
 
     @cached_property
     def values(self) -> Array:

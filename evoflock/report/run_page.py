@@ -8,11 +8,11 @@ from markupsafe import Markup
 
 from evoflock.report import front, held_out, methods, parameters, progress, workers
 from evoflock.report.axis import shortened
-from evoflock.report.markup import counted, number
+from evoflock.report.markup import counted, join, number
 from evoflock.report.page import facts, page, paragraph, section, table, warning
 from evoflock.report.record import Record
 
-SPOKEN_PARAMETERS, SHOWN_ERRORS, LONGEST_ERROR = 4, 10, 300
+SHOWN_ERRORS, LONGEST_ERROR = 10, 300
 UNFINISHED = {
     "running": "This run is still going. ",
     "interrupted": "This run was interrupted. ",
@@ -34,17 +34,17 @@ def _answer(record: Record) -> str:
     if record.scores[1:]:
         names = " against ".join(each.name for each in record.scores)
         return f"After {spent}, the front of {names} holds {counted(len(front.on_front(record)), 'trial')}."
-    place = ""
-    if record.named and len(params := best["params"]) <= SPOKEN_PARAMETERS:
-        place = ", at " + ", ".join(f"{name} = {shortened(parameters.setting(params[name]))}" for name in params)
-    return f"After {spent}, the {'highest' if score.maximize else 'lowest'} {score.name} is {number(best['score'], 6)}{place}."
+    said = f"After {spent}, the {'highest' if score.maximize else 'lowest'} {score.name} is {number(best['score'], 6)}"
+    spoken = record.named and len(best["params"]) <= parameters.SPOKEN_PARAMETERS
+    return join([said, ", at ", parameters.assignments(best["params"]), "."]) if spoken else f"{said}."
 
 
 def _facts(record: Record) -> Markup:
     result = record.result
     named: dict[str, Any] = {"strategy": record.strategy, "evaluations": result["evaluations"]}
-    if result["best"]:
-        named[f"best {record.scores[0].name}{' in the search' if record.model else ''}"] = result["best"]["score"]
+    if best := result["best"]:
+        name = record.scores[0].name
+        named[f"{name} in the search" if "retrained" in best else f"best {name}"] = best["score"]
     if result.get("failures"):
         named["failed"] = result["failures"]
     if "seconds" in result:
@@ -81,7 +81,7 @@ def _failures(record: Record) -> Markup | None:
 def render(record: Record) -> bytes:
     return page(
         f"evoflock run {record.folder.path.name}",
-        UNFINISHED.get(record.result["status"], "") + _answer(record),
+        join([UNFINISHED.get(record.result["status"]), _answer(record)]),
         *_remarks(record),
         _facts(record),
         held_out.held_out(record),
@@ -90,9 +90,9 @@ def render(record: Record) -> bytes:
         parameters.best_parameters(record),
         parameters.parameters(record),
         parameters.best_trials(record),
+        held_out.predictions(record),
         progress.minima(record),
         progress.populations(record),
-        held_out.features(record),
         _failures(record),
         workers.workers(record),
         methods.data(record),

@@ -15,7 +15,7 @@ from evoflock.search.space import Array
 SHOWN_WORKERS = 64
 
 
-def _tasks(journal: Journal) -> dict[str, Array]:
+def tasks_by_worker(journal: Journal) -> dict[str, Array]:
     """For each worker, when its tasks began and ended, on a clock that stands still between two resumes."""
     begins: list[float] = []
     found: dict[tuple[str, float], float] = {}
@@ -39,7 +39,7 @@ def _tasks(journal: Journal) -> dict[str, Array]:
 def workers(record: Record) -> Markup | None:
     if record.spec.get("workers") == 1 and not record.spec.get("address"):
         return None
-    tasks = _tasks(record.folder.journal)
+    tasks = tasks_by_worker(record.folder.journal)
     if len(tasks) < 2:
         return None
     names = sorted(tasks, key=lambda name: (len(name), name))
@@ -52,6 +52,10 @@ def workers(record: Record) -> Markup | None:
     rows = [[name, len(tasks[name]), busy[name], tasks[name][0, 0].clip(0)] for name in names]
     return section(
         "Workers",
-        figure("When each worker computed", chart, "In brackets, its share of the search's time. A gap is idle time."),
+        figure(
+            "When each worker computed",
+            chart,
+            "In brackets, its share of the search's time. In a gap it was starting or idle.",
+        ),
         folded("As a table", table(["worker", "tasks", "busy seconds", "first task at"], rows)),
     )
