@@ -1,5 +1,6 @@
 """Estimates and paired tests. Values are losses: lower is better, a failed run is infinite, and NaN is unknown."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,14 @@ def _standard_error(values: Array, folds: int) -> float:
     return float(np.sqrt(values.var(ddof=1) * (1 / len(values) + 1 / (folds - 1))))
 
 
+@cache
+def _outside_interval(count: int) -> int:
+    """How many of the lowest values, and of the highest, lie outside the median's interval."""
+    if count < FEWEST_FOR_INTERVAL:
+        return 0
+    return int(stats.quantile_test(np.arange(count)).confidence_interval(1 - ALPHA).low)
+
+
 def estimate(values: Array, folds: int | None = None) -> Estimate:
     """The median, with a 95% interval that assumes no distribution. For outer `folds`, the mean."""
     known = values[np.isfinite(values) if folds else ~np.isnan(values)]
@@ -42,11 +51,9 @@ def estimate(values: Array, folds: int | None = None) -> Estimate:
     if folds:
         reach = stats.t.isf(ALPHA / 2, len(known) - 1) * _standard_error(known, folds)
         return Estimate(float(known.mean()), float(known.mean() - reach), float(known.mean() + reach))
-    ends = known.min(), known.max()
-    if len(known) >= FEWEST_FOR_INTERVAL:
-        ends = stats.quantile_test(known).confidence_interval(1 - ALPHA)
+    ordered, outside = np.sort(known), _outside_interval(len(known))
     with np.errstate(invalid="ignore"):
-        return Estimate(float(np.median(known)), float(ends[0]), float(ends[1]))
+        return Estimate(float(np.median(known)), float(ordered[outside]), float(ordered[-1 - outside]))
 
 
 def paired(first: Array, second: Array, folds: int | None = None) -> Paired:
@@ -62,7 +69,8 @@ def paired(first: Array, second: Array, folds: int | None = None) -> Paired:
         with np.errstate(divide="ignore"):
             p = 2 * stats.t.sf(np.abs(gains.mean()) / _standard_error(gains, folds), len(gains) - 1)
     else:
-        p = stats.wilcoxon(ranks).pvalue
+        # With tied ranks the exact p-value is a little too high. SciPy's own choice is then slow.
+        p = stats.wilcoxon(ranks, method="exact" if len(ranks) <= 50 else "auto").pvalue
     return Paired(gain, float(ranks.sum() / np.abs(ranks).sum()), float(p))
 
 

@@ -91,7 +91,7 @@ def _judged(problem: Problem, design: Design, ledger: Ledger) -> tuple[dict[str,
     if (runs["status"] == "failed").all():
         raise RunError(f"Every run on {problem.label} failed. The first: {runs['error'].iloc[0]}")
     measures, target = _measures(problem), None
-    if "score" in measures:
+    if "score" in measures and runs["evaluations"].max() > 1:
         target = float(runs["score"].median() if problem.target_score is None else problem.target_score)
     runs = _with_target(
         runs, curves, np.nan if target is None else target, target is not None and measures["score"]["maximize"]

@@ -75,7 +75,7 @@ def _labelled(entries: Sequence[Entry], defaults: Sequence[str], what: str) -> l
 
 
 def _default_label(settings: Mapping[str, Any], by_data: bool) -> str:
-    path = settings["data"].get("path") or settings["data"].get("sample")
+    path = settings["data"].get("path", settings["data"].get("sample"))
     if by_data and isinstance(path, str):
         return Path(path).stem
     return name_of(next((settings[key] for key in ("model", "objective") if settings.get(key) is not None), "command"))
@@ -133,7 +133,9 @@ def _fixed(settings: Entry, first: Repeat) -> Entry:
         raise InputError("fixed = true stands for a model's untuned network, so it needs a model.")
     objective: Any = prepare(first.applied_to(settings)).plan.objective
     model, data = objective.problem.model, objective.problem.data
-    return settings | {"space": model.override(model.untuned(data), settings["space"])}
+    point = model.untuned(data)
+    unsaid = {name: getattr(model.hyper(point), name) for name in model.ranges(data) if name not in point}
+    return settings | {"space": model.override(unsaid | point, settings["space"])}
 
 
 def _problem(settings: Entry, variants: Sequence[Entry], first: Repeat, before: Work | None) -> Problem:

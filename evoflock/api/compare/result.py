@@ -60,9 +60,7 @@ class Comparison:
         import pandas as pd
 
         names = {"problem": str, "strategy": str}
-        return pd.read_csv(
-            self._finished(name), dtype=names, keep_default_na=False, na_values=[""], float_precision="round_trip"
-        )
+        return pd.read_csv(self._finished(name), dtype=names, keep_default_na=False, na_values=[""])
 
     @property
     def verdict(self) -> str:

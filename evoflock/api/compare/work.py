@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from evoflock.api.prepare import Prepared
 from evoflock.api.recipes import default_budget
+from evoflock.report.markup import counted
 
 
 class Work(NamedTuple):
@@ -19,8 +20,8 @@ class Work(NamedTuple):
         return "passes" if self.budget_passes else "evaluations"
 
     def __str__(self) -> str:
-        limits = zip(self, ("evaluations", "passes"), strict=True)
-        return " or ".join(f"{limit:,.0f} {unit}" for limit, unit in limits if limit)
+        limits = zip(self, (("evaluation",), ("pass", "passes")), strict=True)
+        return " or ".join(counted(limit, *unit) for limit, unit in limits if limit)
 
     def for_run(self, sample: Prepared) -> "Work":
         """Both limits, where they differ. An evaluation costs at least one pass."""

@@ -67,6 +67,8 @@ def _judge(claim: Claim, runs: pd.DataFrame, original: bool, folds: int | None) 
     if claim.figure is not None:
         value, *interval = found[claim.of].times(sign)
         outcome = HOLDS if found[claim.of].low <= sign * claim.figure else CONTRADICTED
+        if len(table) < statistics.FEWEST_FOR_INTERVAL and not folds:
+            outcome = UNCLEAR
         return {"ours": with_interval(value, interval), "outcome": outcome if original else UNTESTED}
     tests = contests([(claim.measure, table, claim.of, other) for other in claim.ahead_of], folds)
     others = (
