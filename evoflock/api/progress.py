@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from html import escape
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -11,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from evoflock.search.loop import remedy
 from evoflock.search.plan import Plan, Tally
 
-LINE_EVERY_S, BAR_EVERY_S = 5.0, 0.1
+LINE_EVERY_S, BAR_EVERY_S, CELL_EVERY_S = 5.0, 0.1, 0.3
 
 
 class Display:
@@ -56,8 +58,11 @@ class Lines(Display):
             parts.append(f"{timedelta(seconds=round(min(max(0, left), 1e9)))} left")
         return ", ".join([*parts, *([f"{tally.failures} failed"] if tally.failures else [])])
 
+    def _text(self, tally: Tally) -> str:
+        return f"{tally.finished}/{self.plan.budget} evaluations, {self._state(tally)}".rstrip(", ")
+
     def _show(self, tally: Tally) -> None:
-        self.say(f"{tally.finished}/{self.plan.budget} evaluations, {self._state(tally)}".rstrip(", "))
+        self.say(self._text(tally))
 
     def update(self, tally: Tally) -> None:
         self.tally = tally
@@ -85,15 +90,42 @@ class Bar(Lines):
         self.progress.update(self.task, completed=tally.finished, description=self._state(tally), refresh=True)
 
 
+class Cell(Lines):
+    """One output of a notebook, updated in place. Rich's own bar would need ipywidgets there."""
+
+    every_s = CELL_EVERY_S
+
+    def __init__(self, plan: Plan, console: Console) -> None:
+        super().__init__(plan, console)
+        self.output: Any = None
+
+    def say(self, line: str) -> None:
+        print(line)
+
+    def _show(self, tally: Tally) -> None:
+        from IPython.display import display
+
+        text = self._text(tally)
+        forms = {
+            "text/plain": text,
+            "text/html": f'<progress value="{self._share(tally):.4f}"></progress> {escape(text)}',
+        }
+        if self.output:
+            self.output.update(forms, raw=True)
+        else:
+            self.output = display(forms, raw=True, display_id=True)
+
+
 @contextmanager
 def displaying(plan: Plan, quiet: bool) -> Iterator[Display]:
     console = Console(stderr=True)
     if quiet:
         yield Display()
-    elif console.is_terminal or console.is_jupyter:
+    elif console.is_jupyter:
+        yield Cell(plan, console)
+    elif console.is_terminal:
         bar = Bar(plan, console)
         with bar.progress:
             yield bar
-            bar.finishing()
     else:
         yield Lines(plan, console)

@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from typing import Any
 import cloudpickle
 
 from evoflock.cluster import machine, quiet
-from evoflock.cluster.messages import Answer, Census, Keep, Order, Outcome, Question, Setup
+from evoflock.cluster.messages import Answer, Census, Keep, Lost, Order, Outcome, Printed, Question, Setup
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.cluster.shipping import Shipment, is_users
 from evoflock.cluster.threads import VARIABLES
@@ -25,7 +26,7 @@ from evoflock.search.executor import Done, Task
 from evoflock.search.objective import Objective
 
 JOIN_S = 60.0
-"""Ray itself would try a wrong address for many minutes."""
+"""Ray itself would try a port that is not its own for many minutes."""
 _TUNING = {
     # An island's state then travels with its call, not through the object store.
     "RAY_max_direct_call_object_size": "2000000",
@@ -42,7 +43,22 @@ def _environment(folder: Path | None) -> dict[str, str]:
     root = str(Path(__file__).parents[2])
     if is_users(root):
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), root]))
-    return environment | dict.fromkeys(VARIABLES, "1")
+    return {"RAY_COLOR_PREFIX": "0", "RAY_DEDUP_LOGS": "0"} | environment | dict.fromkeys(VARIABLES, "1")
+
+
+def _check_address(address: str) -> None:
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if "://" in address or not host or not port.isdecimal() or int(port) > 65535:
+        raise InputError(
+            f"--address takes auto or the HOST:PORT of a Ray head, on a node of that cluster, but is {address}. "
+            "From elsewhere, use `evoflock submit ray`."
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except OSError as error:
+        raise InputError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None
 
 
 class Actors:
@@ -57,12 +73,9 @@ class Actors:
         code: Sequence[Path] = (),
         say: Callable[[str], None] = lambda line: None,
     ) -> None:
-        if address and "://" in address:
-            raise InputError(
-                f"--address takes the HOST:PORT of a Ray head, or auto, on a node of that cluster, but is {address}. "
-                "From elsewhere, use `evoflock submit ray`."
-            )
-        self._address, self._settings, self._say = address, settings or ClusterSettings(), say
+        if address:
+            _check_address(address)
+        self._address, self.settings, self._say = address, settings or ClusterSettings(), say
         self.census: Census | None = None
         self._keys: dict[Objective, int] = {}
         self._pending: dict[int, Task] = {}
@@ -81,7 +94,7 @@ class Actors:
                 env=_environment(self._folder),
                 start_new_session=True,
             )
-        self._send(Setup(address, self._folder, limit, device, gpus, self._settings, shipment))
+        self._send(Setup(address, self._folder, limit, device, gpus, self.settings, shipment))
 
     @property
     def workers(self) -> int:
@@ -148,6 +161,10 @@ class Actors:
                 self._send(Answer(message.ticket, task.listener(message.message) if task and task.listener else None))
             elif isinstance(message, Census):
                 self._count(message)
+            elif isinstance(message, Printed):
+                getattr(sys, message.stream).write(message.text)
+            elif isinstance(message, Lost):
+                self._say(f"Lost the worker {message.worker}.")
             elif ended:
                 # What has ended is handed back first, so that it is journalled.
                 self._failure = message
@@ -163,7 +180,7 @@ class Actors:
         if before and before.workers and not census.workers:
             self._alone_since = time.monotonic()
         if before is None or before.places != census.places:
-            where, wait = f"at {self._address}" if self._address else "on this machine", self._settings.worker_wait
+            where, wait = f"at {self._address}" if self._address else "on this machine", self.settings.worker_wait
             self._say(
                 f"Using {census.places} Ray worker{'s' * (census.places > 1)} {where}."
                 if census.places
@@ -173,7 +190,7 @@ class Actors:
     def _check(self) -> None:
         if self._failure:
             raise self._failure
-        alone, wait = time.monotonic() - self._alone_since, self._settings.worker_wait
+        alone, wait = time.monotonic() - self._alone_since, self.settings.worker_wait
         if self._address and self.census is None and alone > min(JOIN_S, wait):
             raise InputError(f"No Ray cluster answered at {self._address} within {min(JOIN_S, wait):g} s.")
         if not self.workers and alone > wait:

@@ -68,3 +68,14 @@ class Census(NamedTuple):
     places: int
     """For workers, on the nodes that are alive."""
     gpus: int
+
+
+class Printed(NamedTuple):
+    """By a worker."""
+
+    stream: str
+    text: str
+
+
+class Lost(NamedTuple):
+    worker: str

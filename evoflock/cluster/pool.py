@@ -10,7 +10,7 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError
 
-from evoflock.cluster.messages import Answer, Census, Keep, Order, Outcome, Setup
+from evoflock.cluster.messages import Answer, Census, Keep, Lost, Order, Outcome, Setup
 from evoflock.cluster.switchboard import open_switchboard
 from evoflock.cluster.worker import Identity, Worker, versions
 from evoflock.search.errors import RunError
@@ -134,6 +134,7 @@ class Seat:
         except GetTimeoutError:
             fault = Fault("timeout", f"It was stopped after trial_timeout, {order.timeout_s:g} s.")
         except RayError as error:
+            self.pool.send(Lost(self.identity.name))
             order.deaths += began is not None and self._node_lives()
             if order.deaths >= DEATHS_TO_BLAME:
                 kind: Any = "memory" if isinstance(error, OutOfMemoryError) else "crash"

@@ -26,8 +26,13 @@ MAX_FOLDER_BYTES = 36
 
 def private_folder() -> Path:
     """A new folder that only this user can read, with a path short enough for Ray."""
-    short = len(os.fsencode(tempfile.gettempdir())) + len("/evoflock-12345678") <= MAX_FOLDER_BYTES
+    short = len(os.fsencode(tempfile.gettempdir())) + len("/evoflock-12345678/ray") <= MAX_FOLDER_BYTES
     return Path(tempfile.mkdtemp(prefix="evoflock-", dir=None if short else "/tmp"))
+
+
+def ray_folder(private: Path) -> Path:
+    """For Ray's own files. Ray opens its folder to all users, so that must lie inside a private one."""
+    return private / "ray"
 
 
 def write_token(path: Path) -> Path:

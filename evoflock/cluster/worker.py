@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 import ray
 
+# Loaded now, so that it does not count against the first task's timeout.
+import evoflock.search.evolve  # noqa: F401
 from evoflock.cluster.inprocess import attempt, fault_of
 from evoflock.cluster.quiet import REAL_HOME
 from evoflock.cluster.shipping import Shipment

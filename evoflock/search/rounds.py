@@ -165,9 +165,9 @@ class Rounds:
             if round.batch.cutoffs.known is not None:
                 self._learn_curves(results)
         # A round that ran out of new points is shorter than the strategy asked for, and is the last.
-        if not (self.unvisited and self.unvisited.exhausted):
+        if told := not (self.unvisited and self.unvisited.exhausted):
             self.strategy.tell(round.number, values, losses)
-        self._log(round, told=True)
+        self._log(round, told)
         self.tally.require_success(after=MAX_FIRST_FAILURES)
 
     def _log(self, round: Round, told: bool) -> None:

@@ -24,6 +24,8 @@ STEPS = ("step", "epoch")
 """A line with one of these keys is also a report for pruning."""
 SCRIPTS = (".py", ".sh", ".r", ".jl")
 TAIL_BYTES = 2000
+_GUARD = "exec 3<&0; (read _ <&3; kill -s KILL 0) & wait"
+"""Kills its process group when its input closes. It waits in a subshell, since Ray kills a dying worker's children."""
 
 
 class CommandError(Exception):
@@ -33,8 +35,7 @@ class CommandError(Exception):
 @contextmanager
 def _process(words: list[str], folder: Path, log: BinaryIO) -> Iterator["subprocess.Popen[bytes]"]:
     """A process that ends, with all it started, when this block does or this process is killed."""
-    # The guard leads a process group, and kills it when its input closes.
-    with subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0) as guard:
+    with subprocess.Popen(["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0) as guard:
         assert guard.stdin
         with subprocess.Popen(
             words,

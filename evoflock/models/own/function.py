@@ -12,7 +12,7 @@ import numpy as np
 
 from evoflock.models.own.descent import descend
 from evoflock.models.own.returned import read_many, read_one
-from evoflock.models.own.surroundings import copying_output, own_generators, seed_generators
+from evoflock.models.own.surroundings import copying_output, own_generators, seed_generators, trial_folder
 from evoflock.models.own.trial import Pruned, Trial
 from evoflock.search.objective import Batch, Detail, Objective, Results, Score
 from evoflock.search.pruning import Cutoffs
@@ -89,16 +89,21 @@ class Function(Objective):
         return Results(np.full((1, len(self.scores)), np.nan), np.ones(1), [detail])
 
     def _one(self, batch: Batch, row: int) -> Results:
-        number, values, trial = int(batch.trials[row]), batch.values[row : row + 1], None
+        number, values = int(batch.trials[row]), batch.values[row : row + 1]
         seed = self._seeded(number)
-        if self.has_folders:
+        if not self.has_folders:
+            return self._attempt(values, batch.descend, None)
+        with trial_folder(self.folders, number) as folder:
             cutoffs = Cutoffs() if batch.descend else batch.cutoffs
-            trial = Trial(number, seed, self.device, self.folders / str(number), cutoffs, self.scores[0].maximize)
+            trial = Trial(number, seed, self.device, folder, cutoffs, self.scores[0].maximize)
+            with copying_output(trial) if self.copies_output else nullcontext():
+                return self._attempt(values, batch.descend, trial)
+
+    def _attempt(self, values: Values, descending: bool, trial: Trial | None) -> Results:
         try:
-            with copying_output(trial) if trial and self.copies_output else nullcontext():
-                if batch.descend:
-                    return descend(lambda points: self._scores(points, trial), self.space, self.scores[0], values)
-                scores, metrics = self._call(values[0], trial)
+            if descending:
+                return descend(lambda points: self._scores(points, trial), self.space, self.scores[0], values)
+            scores, metrics = self._call(values[0], trial)
         except Pruned as error:
             if trial is None or len(self.scores) > 1:
                 return self._failed(error)

@@ -4,6 +4,8 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,16 @@ def own_generators() -> Iterator[None]:
         np.random.set_state(numpy)
         if torch:
             torch.set_rng_state(torchs)
+
+
+@contextmanager
+def trial_folder(folders: Path, number: int) -> Iterator[Path]:
+    """On a worker that cannot see the run folder, it lasts only as long as the trial."""
+    if folders.parent.is_dir():
+        yield folders / str(number)
+    else:
+        with TemporaryDirectory(prefix="evoflock-trial-", ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch)
 
 
 def seed_generators(seed: int, device: str) -> None:
