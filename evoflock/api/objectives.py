@@ -9,7 +9,7 @@ from evoflock.search.errors import InputError
 
 
 def _model(spec: Spec) -> Built:
-    refuse(spec, ("direction", "batch", "vector"), "a model")
+    refuse(spec, ("direction", "batch", "vector", "workdir"), "a model")
     search = spec.search or "architecture"
     objective = SEARCHES.load(search).build(model_class(spec.model, spec.space), spec)
     data = objective.problem.data

@@ -1,6 +1,7 @@
 """The second protocol: a strategy proposes candidates and learns from their losses."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -103,8 +104,8 @@ class Strategy(ABC):
         figures = (known.min(), known.mean(), known.std()) if len(known) else (np.nan,) * 3
         return dict(zip(("best", "mean", "spread"), figures, strict=True))
 
-    def findings(self) -> dict[str, Any]:
-        """Entries for result.json, under "findings"."""
+    def findings(self, untold: Sequence[float] = ()) -> dict[str, Any]:
+        """Entries for result.json, under "findings". `untold` holds the losses of a round that was cut short."""
         return {}
 
 

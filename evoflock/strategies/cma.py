@@ -75,6 +75,9 @@ class CMA(Population):
     def tell(self, round: int, values: Values, losses: Array) -> None:
         now = self._now
         self._losses = losses = np.where(np.isnan(losses[:, 0]), np.inf, losses[:, 0])
+        genes = self.space.encode(values, like=self._genes)
+        moved = (genes != self._genes).any(axis=1)
+        self._samples[moved] = (genes[moved] - self.space.low) / (self.space.high - self.space.low)
         samples = [row.view(_Sample) for row in self._samples]
         for sample, loss in zip(samples, losses, strict=True):
             sample.fitness = -loss
@@ -83,7 +86,7 @@ class CMA(Population):
         self.distribution = {
             k: np.ascontiguousarray(v) if isinstance(v, np.ndarray) else v for k, v in vars(now).items()
         }
-        self._notice(self._genes, losses)
+        self._notice(genes, losses)
         self.stale = 0 if losses.min() < self.run_loss else self.stale + 1
         self.run_loss = min(self.run_loss, float(losses.min()))
         healthy = 1e-12 < now.sigma * now.diagD[-1] < 1e3 and now.cond < 1e7

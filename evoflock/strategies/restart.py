@@ -5,6 +5,7 @@ that found a lower one and widens after a round that did not.
 """
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,9 @@ class Restart(Strategy):
     def generation(self) -> dict[str, float]:
         return self.loss_columns(self._losses) | {"radius": self._radius_used, "minima": len(self.minima)}
 
-    def findings(self) -> dict[str, Any]:
+    def findings(self, untold: Sequence[float] = ()) -> dict[str, Any]:
+        for loss in sorted(filter(np.isfinite, untold)):
+            self._record(loss)
         sign = -1 if self.context.scores[0].maximize else 1
         found = [{"score": sign * loss, "count": count} for loss, count in zip(self.minima, self.counts, strict=True)]
         return {"distinct_minima": len(found), "minima": found[:REPORTED_MINIMA]}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import optuna
 from optuna.samplers import BaseSampler
-from optuna.trial import TrialState
+from optuna.trial import TrialState, create_trial
 from pydantic import Field
 
 from evoflock.search.errors import InputError
@@ -28,7 +28,7 @@ class Sampled(Strategy):
             sampler = self.sampler(derive_seed(context.seed, "sampler"))
             directions = ["minimize"] * context.objectives
             self.study = optuna.create_study(sampler=sampler, directions=directions, study_name="evoflock")
-        self._pending: dict[int, list[int]] = {}
+        self._pending: dict[int, list[optuna.Trial]] = {}
         self._losses = np.empty((0, context.objectives))
 
     @classmethod
@@ -41,21 +41,32 @@ class Sampled(Strategy):
     def ask(self, round: int) -> Values:
         with quiet_optuna():
             trials = [self.study.ask(self.optuna_space.distributions) for _ in range(self.settings.population)]
-        self._pending[round] = [trial.number for trial in trials]
+        self._pending[round] = trials
         return self.optuna_space.values([trial.params for trial in trials])
 
     def tell(self, round: int, values: Values, losses: Array) -> None:
         self._losses = np.concatenate([self._losses, losses])
+        trials, space = self._pending.pop(round), self.optuna_space
+        asked, scored = space.values([trial.params for trial in trials]), space.params(values, self.random(round))
         with quiet_optuna():
-            for number, row in zip(self._pending.pop(round), failures_as_worst(losses, self._losses), strict=True):
-                failed = math.isnan(row[0])
-                try:
-                    self.study.tell(number, None if failed else row.tolist(), TrialState.FAIL if failed else None)
-                except RuntimeError as error:
-                    # An exhaustive sampler ends by calling Study.stop, which fails outside Study.optimize.
-                    if "Study.stop" not in str(error):
-                        raise
-                    self.finished = "exhausted: the sampler has no more points"
+            for row, told in enumerate(failures_as_worst(losses, self._losses).tolist()):
+                known = None if math.isnan(told[0]) else told
+                if known and np.any(values[row] != asked[row]):
+                    # Another point was scored in its place, so the loss says nothing of the one that was drawn.
+                    self.study.add_trial(
+                        create_trial(values=known, params=scored[row], distributions=space.distributions)
+                    )
+                    known = None
+                self._tell(trials[row], known)
+
+    def _tell(self, trial: optuna.Trial, losses: list[float] | None) -> None:
+        try:
+            self.study.tell(trial, losses, None if losses else TrialState.FAIL)
+        except RuntimeError as error:
+            # An exhaustive sampler ends by calling Study.stop, which fails outside Study.optimize.
+            if "Study.stop" not in str(error):
+                raise
+            self.finished = "exhausted: the sampler has no more points"
 
 
 class NSGA2Settings(StrategySettings):

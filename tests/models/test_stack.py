@@ -15,6 +15,7 @@ from evoflock.models.stack.network import Frame
 from evoflock.models.stack.rules import Update
 from evoflock.models.stack.session import Entry, Session
 from evoflock.models.stack.trainer import Schedule, train
+from evoflock.search.pruning import Cutoffs
 from evoflock.search.seeds import stream
 
 CPU = torch.device("cpu")
@@ -122,7 +123,7 @@ def test_a_mixed_stack_equals_its_members(optimizer):
 
 def test_members_are_unharmed_when_stopped_ones_leave_the_stack():
     folds, entries = make_folds(), mixed_entries("adam")
-    schedule = Schedule(epochs=6, batch_size=27, key=(1,), patience=2, cutoffs={1: 0.71, 3: 0.66})
+    schedule = Schedule(epochs=6, batch_size=27, key=(1,), patience=2, cutoffs=Cutoffs(1, 3, {1: 0.71, 3: 0.66}))
     results = train(DenseStack, entries, Feed(folds, CPU), heads.Logistic(), schedule)
     assert {1, 3, 6} <= {result.epochs for result in results}
     assert {result.status for result in results} == {"pruned", "complete"}

@@ -1,6 +1,6 @@
 """The one training loop. It owns folds, early stopping and pruning; networks, batches and rules plug in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from evoflock.models.stack.runtime import computing as computing
 from evoflock.models.stack.session import Entry as Entry
 from evoflock.models.stack.session import Key as Key
 from evoflock.models.stack.session import Session
+from evoflock.search.pruning import Cutoffs
 from evoflock.search.seeds import stream
 
 WORTH_DROPPING = 0.1
@@ -35,7 +36,7 @@ class Schedule:
     """Epochs between two validations."""
     penalised: bool = False
     """Whether the validation loss includes the `l2` penalty, as it must when the aim is a minimum."""
-    cutoffs: Mapping[int, float] = field(default_factory=dict)
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
     keep_weights: bool = False
     cuda_graphs: bool = False
 
@@ -50,6 +51,8 @@ class Trained:
     best_epoch: int = 0
     progress_epoch: int = 0
     loss: float = np.inf
+    """At the epoch that is kept, which without early stopping need not be the lowest."""
+    lowest: float = np.inf
     outputs: Any = None
     """The validation outputs at the best epoch, with shape (folds, outputs, rows)."""
     weights: Any = None
@@ -58,11 +61,12 @@ class Trained:
 
     def judge(self, epoch: int, loss: float, schedule: Schedule) -> bool:
         """Take in a validation loss. Says whether this epoch is the one to keep, so far."""
-        self.epochs = epoch
+        since, self.epochs = self.epochs, epoch
         if not np.isfinite(loss):
             self.status = "diverged"
             return False
         self.curve.append([epoch, float(f"{loss:.6g}")])
+        self.lowest = min(self.lowest, self.curve[-1][1])
         if loss < self.loss * (1 - schedule.tolerance):
             self.progress_epoch = epoch
         keep = loss < self.loss or not schedule.patience
@@ -71,7 +75,7 @@ class Trained:
         stalled = 0 < schedule.patience <= epoch - self.progress_epoch
         if stalled or epoch == schedule.epochs or loss <= schedule.goal:
             self.status = "complete"
-        elif epoch in schedule.cutoffs and min(value for _, value in self.curve) > schedule.cutoffs[epoch]:
+        elif schedule.cutoffs.prunes(since, epoch, self.lowest):
             self.status = "pruned"
         return keep
 
