@@ -31,7 +31,7 @@ class ConvolutionalLSTM(RecurrentModel):
     def search_defaults(self, search: str) -> dict[str, Any]:
         if search == "weights":
             return {"budget": 2000}
-        return {"budget": 48, "strategy": {"population": 12}}
+        return {"budget": 48, "strategy": {"population": 8, "prune_after": 3}}
 
     def untuned(self, data: Series) -> Params:
         if self.paper:

@@ -28,39 +28,39 @@ class Doc2VecBiLSTM(RecurrentModel):
     Parameters = VisitHyper
 
     def training_defaults(self) -> dict[str, Any]:
-        return {"folds": 3, "epochs": 30, "patience": 3, "finalists": 2, "weight_range": 0.2}
+        return {"folds": 3, "epochs": 30, "patience": 2, "finalists": 2, "weight_range": 0.2}
 
     def search_defaults(self, search: str) -> dict[str, Any]:
         if search == "weights":
             return {"budget": 300, "strategy": {"population": 20}}
-        return {"budget": 16, "strategy": {"population": 4, "prune_after": 3}}
+        return {"budget": 16, "strategy": {"population": 4, "prune_after": 2}}
 
     def untuned(self, data: Visits) -> Params:
-        shared = {"window": data.window, "dimensions": PAPER_EMBEDDING.dimensions, "bidirectional": True}
-        shared |= {"batch_size": min(256, 2 * batch_size_for(len(data.development)))}
+        batch_size = min(256, 2 * batch_size_for(len(data.development)))
+        shared = {"window": data.window, "bidirectional": True, "batch_size": batch_size}
         if self.paper:
             # The size, the pooling and the optimiser are reconstructed.
-            return shared | {"units": 64, "peepholes": True, "pooling": "last", "lr": 3e-3}
-        return shared | {"units": 32, "pooling": "max", "lr": 5e-3, "dropout": 0.1, "weight_decay": 0.1}
+            return shared | {"dimensions": 100, "units": 64, "peepholes": True, "pooling": "last", "lr": 3e-3}
+        return shared | {"dimensions": 48, "units": 32, "pooling": "max", "lr": 5e-3}
 
     def ranges(self, data: Visits) -> dict[str, Any]:
         return {
             "units": [32, 64],
-            "dropout": {"low": 0.0, "high": 0.4},
-            "lr": {"low": 3e-3, "high": 2e-2, "log": True},
-            "weight_decay": {"low": 1e-2, "high": 0.5, "log": True},
+            "dropout": {"low": 0.0, "high": 0.3},
+            "lr": {"low": 3e-3, "high": 1.5e-2, "log": True},
+            "weight_decay": {"low": 0.1, "high": 1.0, "log": True},
         }
 
     def architecture(self, hyper: VisitHyper) -> Recurrent:
         # Without an LSTM, the last step knows only its kernel's reach of the history.
-        return hyper.network("max" if not hyper.units and hyper.pooling == "last" else hyper.pooling)
+        pooling = "max" if not hyper.units and hyper.pooling == "last" else hyper.pooling
+        return hyper.network(pooling, dimensions=hyper.dimensions)
 
     def encoding(self, hyper: VisitHyper) -> Hashable:
         return hyper.window, Embedding(hyper.dimensions, hyper.context, hyper.embedding_epochs)
 
     def size(self, design: Design, data: Visits) -> int:
-        encoding: Any = design.encoding
-        return int(design.architecture.size(encoding[1].dimensions))
+        return int(design.architecture.size(design.architecture.dimensions))
 
     def check(self, space: Named, data: Visits) -> None:
         self.largest(space, data)

@@ -30,12 +30,12 @@ class RecurrentHyper(Hyper):
     pooling: PoolingName = "last"
     dropout: float = Field(0.0, ge=0, lt=1)
 
-    def network(self, pooling: PoolingName, skip: bool = False) -> Recurrent:
+    def network(self, pooling: PoolingName, skip: bool = False, dimensions: int = 0) -> Recurrent:
         """Settings of a part that is left out are dropped, so that equal networks share a stack."""
         filters = tuple(self.filters << layer for layer in range(self.conv_layers))
         directions, peepholes = (1 + self.bidirectional, self.peepholes) if self.units else (1, False)
         kernel = self.kernel if filters else 1
-        return Recurrent(filters, kernel, self.units, directions, peepholes, pooling, skip, self.dropout)
+        return Recurrent(filters, kernel, self.units, directions, peepholes, pooling, skip, self.dropout, dimensions)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def make_folds(coded):
         codes = random.integers(1, CODES, (rows, STEPS)) * (np.arange(STEPS) < lengths)
         return Examples(codes, random.normal(size=(rows, 2)))
 
-    shape = (CHANNELS, CODES) if coded else STEPS * CHANNELS + 2
+    shape = 2 + CODES * CHANNELS if coded else STEPS * CHANNELS + 2
     return [Fold(examples(train), examples(valid), random.normal(size=shape)) for train, valid in ((50, 20), (45, 19))]
 
 
@@ -106,14 +106,14 @@ class Alone(nn.Module):
 
     def forward(self, inputs):
         coded = inputs.ndim == 2
-        x = self.constants.T[inputs] if coded else inputs
+        x = self.constants[2:].view(CODES, CHANNELS)[inputs] if coded else inputs
         lengths = (inputs != 0).sum(1) if coded else torch.full((len(x),), STEPS)
         pooled = torch.stack([self.pool(states) for states in self.states(self.convolutions(x.mT).mT, lengths)])
         if self.training:
             rate = self.shape.dropout
             pooled = pooled * (rate <= self.noise["pooled"].mul_(MULTIPLIER).T / 2**32 + 0.5) / (1 - rate)
         if not self.shape.skip:
-            return self.output(pooled)
+            return self.output(pooled) + coded * self.constants[: self.output.out_features]
         window, (intercept, unit) = inputs.flatten(1), self.constants[-2:]
         learnt = self.output(pooled)[:, 0] + window @ self.skip / len(self.skip)
         return (window @ self.constants[:-2] + intercept + unit * learnt)[:, None]
@@ -161,7 +161,7 @@ CODED = [
     Recurrent(units=0, pooling="mean"),
     Recurrent(units=3, directions=2, peepholes=True),
 ]
-CASES = [(shape, False) for shape in NUMBERS] + [(shape, True) for shape in CODED]
+CASES = [(shape, False) for shape in NUMBERS] + [(replace(shape, dimensions=CHANNELS), True) for shape in CODED]
 
 
 @pytest.mark.parametrize(("shape", "coded"), CASES)
@@ -173,7 +173,7 @@ def test_a_stack_equals_its_members(shape, coded):
 @pytest.mark.parametrize("coded", [False, True])
 def test_a_member_that_diverges_leaves_the_others_unharmed(coded):
     feed, schedule = Feed(make_folds(coded), CPU), Schedule(4, 27, (1,))
-    entries = entries_of(Recurrent((4,), 2, 3, 2, pooling="max", skip=not coded), "adam")
+    entries = entries_of(Recurrent((4,), 2, 3, 2, pooling="max", skip=not coded, dimensions=CHANNELS * coded), "adam")
     wild = replace(entries[1], key=(9,), update=Update("adam", 1e30))
     results = train(SequenceStack, [entries[0], wild, entries[1]], feed, heads.Squared(), schedule)
     assert [result.status for result in results] == ["complete", "diverged", "complete"]

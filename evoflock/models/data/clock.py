@@ -64,7 +64,7 @@ class Clock:
             if usual >= 28 and (apart % 7).any():
                 unit = "month"
             else:
-                unit = "weekday" if usual == 1 and times.dayofweek.max() < 5 else "second"
+                unit = "weekday" if usual == 1 and times.day_of_week.max() < 5 else "second"
         apart = np.diff(_in_units(times, unit))
         return cls(unit, float(np.quantile(apart, 0.5, method="lower")))
 

@@ -59,7 +59,7 @@ def _classify(name: str, x: Array, y: Array, new: Array) -> Array:
     # The mean of zeros and ones is a probability, and a regressor takes all labels at once.
     model = {
         "forest": ensemble.RandomForestRegressor(50, min_samples_leaf=10, max_features="sqrt", random_state=0),
-        "tree": tree.DecisionTreeRegressor(min_samples_leaf=max(5, len(x) // 100), random_state=0),
+        "tree": tree.DecisionTreeRegressor(min_samples_leaf=max(20, len(x) // 100), random_state=0),
         "neighbours": neighbors.KNeighborsRegressor(round(len(x) ** 0.5)),
     }[name]
     with warnings.catch_warnings(action="ignore"):
@@ -73,7 +73,7 @@ def classical(
 
     def predictions(train: Array, rows: Array) -> Array:
         seen, unseen = vectors(train, train), vectors(train, rows)
-        centre, spread = seen.mean(axis=0), seen.std(axis=0).clip(1e-6)
+        centre, spread = seen.mean(axis=0), seen.std() or 1.0
         return _classify(name, (seen - centre) / spread, data.truth[train], (unseen - centre) / spread)
 
     valid = np.concatenate([predictions(*split) for split in splits])

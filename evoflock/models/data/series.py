@@ -81,6 +81,8 @@ class Series(Dataset):
         if not 0 < tested <= len(steps) - MIN_STEPS // 2:
             raise InputError(f"Too few rows: {len(steps) - tested} steps to search on and {tested} to test on.")
         self.development, self.test = steps[:-tested], steps[-tested:]
+        # Neighbouring errors are alike, so the bootstrap draws blocks of steps. The splits do not use them.
+        self.groups = (np.arange(len(self.frame)) - self.test[0]) // max(2, round(tested ** (1 / 3)))
         seen = self.frame[columns[0]].iloc[: self.test[0]].ffill().to_numpy()
         if np.ptp(seen) == 0:
             raise InputError(f'The target "{columns[0]}" never changes before the test steps: it is {seen[0]:g}.')

@@ -18,6 +18,8 @@ from evoflock.search.space import Array
 PADDING, UNKNOWN, FIRST_CODE = 0, 1, 2
 MAX_CODES = 20_000
 """Rarer codes count as unknown."""
+FLOOR = 0.01
+"""Directions with less than this share of the mean variance are not blown up by whitening."""
 
 
 def in_order(sheet: Sheet, columns: Sequence[str]) -> pd.DataFrame:
@@ -54,7 +56,10 @@ class Embedding(NamedTuple):
     epochs: int
 
     def fit(self, texts: pd.Series, codes: list[str], seed: int) -> Array:
-        """PV-DM with summed vectors. Gives each code's vector, standardised over its uses, as a column."""
+        """PV-DM with summed vectors. Gives a row for padding, for unknown codes and for each code.
+
+        The vectors are whitened over their uses, since a few directions hold nearly all of Doc2Vec's variance.
+        """
         from gensim.models.doc2vec import Doc2Vec, TaggedDocument
 
         documents = [TaggedDocument(text, [tag]) for tag, text in enumerate(texts)]
@@ -65,8 +70,9 @@ class Embedding(NamedTuple):
         )  # fmt: skip
         vectors, uses = model.wv[codes].astype(np.float64), [model.wv.get_vecattr(code, "count") for code in codes]
         vectors -= np.average(vectors, axis=0, weights=uses)
-        vectors /= np.sqrt(np.average(vectors**2, axis=0, weights=uses)).clip(1e-12)
-        return np.pad(vectors.T, [(0, 0), (FIRST_CODE, 0)]).astype(np.float32)
+        variances, axes = np.linalg.eigh(vectors.T * uses @ vectors / sum(uses))
+        vectors = vectors @ axes / np.sqrt(variances.clip(0) + FLOOR * variances.mean() + 1e-30) @ axes.T
+        return np.pad(vectors, [(FIRST_CODE, 0), (0, 0)]).astype(np.float32)
 
 
 @dataclass
@@ -75,12 +81,13 @@ class VisitEncoder(Encoder):
     reading: dict[str, Any]
     labels: list[str]
     codes: list[str]
+    log_odds: Array
+    """Of each label in the training fold, so that a network starts from the base rates."""
     window: int = 0
     vectors: Array | None = None
-    """Shape (dimensions, codes), after a column of zeros for padding and one for unknown codes."""
 
     def constants(self) -> Array | None:
-        return self.vectors
+        return None if self.vectors is None else np.r_[self.log_odds, self.vectors.ravel()].astype(np.float32)
 
     def read(self, source: Any, **options: Any) -> pd.Series:
         patient, _, code = self.columns

@@ -132,10 +132,9 @@ class Visits(Dataset):
 
     def encoder(self, rows: Array, encoding: Hashable) -> VisitEncoder:
         """`encoding` is a window and an `Embedding`, or "standard" for the bag of codes."""
-        texts = self.raw(rows)
-        encoder = VisitEncoder(
-            np.zeros(1), np.ones(1), self.columns, self.settings.saved(), self.labels, vocabulary(texts)
-        )
+        texts, events = self.raw(rows), self.truth[rows].sum(axis=0)
+        described = self.columns, self.settings.saved(), self.labels, vocabulary(texts)
+        encoder = VisitEncoder(np.zeros(1), np.ones(1), *described, np.log((events + 1) / (len(rows) - events + 1)))
         if isinstance(encoding, tuple):
             encoder.window, embedding = encoding
             if (key := (rows.tobytes(), embedding)) not in self._embedded:
@@ -148,7 +147,7 @@ class Visits(Dataset):
     def _mean_vectors(self, train: Array, rows: Array) -> Array:
         encoder = self.encoder(train, (0, PAPER_EMBEDDING))
         counts = encoder.counts(self.raw(rows))
-        return np.asarray(counts @ np.transpose(np.asarray(encoder.vectors)) / counts.sum(axis=1))
+        return np.asarray(counts @ encoder.vectors / counts.sum(axis=1))
 
     def baselines(self) -> dict[str, Baseline]:
         names = sequence_baselines.CLASSICAL if self.settings.classical else ()

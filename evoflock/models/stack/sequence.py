@@ -35,6 +35,8 @@ class Recurrent:
     pooling: PoolingName = "last"
     skip: bool = False
     dropout: float = 0.0
+    dimensions: int = 0
+    """Of a code's vector, if the rows are codes."""
 
     @property
     def shape(self) -> "Recurrent":
@@ -48,10 +50,10 @@ class Recurrent:
 
 
 class SequenceStack(Stack):
-    """The frame's constants are, for codes, each fold's vectors with shape (channels, codes).
+    """The frame's constants hold one vector a fold.
 
-    With a skip they are a linear model of the window, which the skip starts from: its weights, its intercept,
-    and the size of its errors, which is the unit of all that is trained.
+    For codes: an offset for each output, then each code's vector. With a skip: the linear model of the window that
+    the skip starts from, as its weights, its intercept, and the size of its errors, which is the unit of the rest.
     """
 
     def __init__(self, architectures: Sequence[Recurrent], frame: Frame) -> None:
@@ -59,9 +61,8 @@ class SequenceStack(Stack):
         self.shape = shape = architectures[0].shape
         if any(architecture.shape != shape for architecture in architectures):
             raise ValueError("The networks of a sequence stack must have one shape.")
-        self._constants = torch.empty(0) if frame.constants is None else frame.constants
-        self._coded = len(frame.inputs) == 1
-        features = self._add_slots(self._constants.shape[1] if self._coded else frame.inputs[1])
+        constants, self._coded = torch.empty(0) if frame.constants is None else frame.constants, shape.dimensions > 0
+        features = self._add_slots(shape.dimensions or frame.inputs[1])
         self.grads = torch.zeros_like(self.weights.values)
         self._values = {slot.name: slot.of(self.weights.values) for slot in self.weights.slots}
         self._grads = {slot.name: slot.of(self.grads) for slot in self.weights.slots}
@@ -71,11 +72,12 @@ class SequenceStack(Stack):
         ]
         self._unrolled: dict[bool, Unrolled] = {}
         if self._coded:
-            self._vectors = self._constants.mT.flatten(0, 1).contiguous()
+            self._offsets = repeat(constants[:, : frame.outputs, None], len(architectures))
+            self._vectors = constants[:, frame.outputs :].reshape(-1, shape.dimensions)
             folds = torch.arange(self.members, device=frame.device) % frame.copies
-            self._first_code = folds.view(-1, 1, 1) * self._constants.shape[2]
+            self._first_code = folds.view(-1, 1, 1) * (len(self._vectors) // frame.copies)
         elif shape.skip:
-            self._linear = repeat(self._constants, len(architectures))[:, None]
+            self._linear = repeat(constants, len(architectures))[:, None]
         self._mask, self._draw_mask = None, []
         rates = np.repeat(np.array([a.dropout for a in architectures], np.float32), frame.copies * features)
         # The streams exist at any rate, so that a member's own do not depend on its neighbours.
@@ -134,7 +136,7 @@ class SequenceStack(Stack):
         self._pooled = pooled
         outputs = torch.baddbmm(self._values["output.bias"][..., None], self._values["output.weight"], pooled)
         if not self.shape.skip:
-            return outputs
+            return outputs.add_(self._offsets) if self._coded else outputs
         weights, intercept, unit = self._linear.tensor_split([-2, -1], dim=2)
         self._window = inputs.flatten(2).mT
         skip = torch.addcmul(weights, self._values["skip.weight"], unit, value=1 / weights.shape[2])
