@@ -112,6 +112,8 @@ def test_descents_are_paid_for_in_passes_and_score_nothing_past_the_budget():
     assert (descents["evaluations"] < 60).all()
     assert (descents["passes"] >= 600).all()
     assert found.curves["work"].max() == 600
+    alone = on_sphere(objective=rugged, strategy="restart", budget=None, out=found.path)
+    assert alone.runs["seconds"].tolist() == descents["seconds"].tolist()
 
 
 def test_more_strategies_seeds_or_budget_reuse_what_is_finished(spec):

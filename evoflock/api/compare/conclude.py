@@ -52,7 +52,7 @@ def _tables(problem: Problem, design: Design, ledger: Ledger) -> tuple[pd.DataFr
             )
             evaluations, passes, best = found.get("curve", np.empty((0, 3))).T
             totals = {"evaluations": evaluations.astype(int), "passes": passes}
-            curves.append(pd.DataFrame(names | {"work": totals[problem.work.unit], "best": best} | totals))
+            curves.append(pd.DataFrame(names | {"work": totals[problem.terms.work.unit], "best": best} | totals))
     return pd.DataFrame(rows).astype({"score": float, "test": float}), pd.concat(curves, ignore_index=True)
 
 
@@ -64,10 +64,10 @@ def _with_target(runs: pd.DataFrame, curves: pd.DataFrame, target: float | None,
 
 
 def _work_sentence(problem: Problem) -> str:
-    own = [f"{cell.strategy} had {cell.work}" for cell in problem.cells if cell.work != problem.work]
+    own = [f"{cell.strategy} had {cell.work}" for cell in problem.cells if cell.work != problem.terms.work]
     if len(own) == len(problem.cells):
         return f"In each run, {listed(own)}."
-    return f"Each run had {problem.work}{f', but {listed(own)}' if own else ''}."
+    return f"Each run had {problem.terms.work}{f', but {listed(own)}' if own else ''}."
 
 
 def _warnings(problem: Problem, judged: dict[str, Any], design: Design) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _judged(problem: Problem, design: Design, ledger: Ledger) -> tuple[dict[str,
     runs = _with_target(
         runs, curves, np.nan if target is None else target, target is not None and measures["score"]["maximize"]
     )
-    about = {"label": problem.label, "unit": problem.work.unit, "work": _work_sentence(problem), "target": target}
+    about = {"label": problem.label, "unit": problem.terms.work.unit, "work": _work_sentence(problem), "target": target}
     return judge_problem(about | {"measures": measures}, runs, design.spec.outer_folds), runs, curves
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from evoflock.api.compare.bbob import bbob_problems
 from evoflock.api.compare.cell import Cell, Repeat
 from evoflock.api.compare.spec import MAX_STRATEGIES, OWN_KEYS, PROBLEM_KEYS, ComparisonSpec, Entry, name_of
-from evoflock.api.compare.work import Work, equal_work, own_work
+from evoflock.api.compare.work import Terms, equal_terms, own_work
 from evoflock.api.prepare import Prepared, prepare
 from evoflock.api.recipes import strategy_class
 from evoflock.api.spec import merged
@@ -27,9 +27,7 @@ WHOLE_KEYS = ("seed", "workers", "address", "device", "cluster", "timeout")
 class Problem:
     label: str
     cells: list[Cell]
-    asked: Work
-    """The budget as the user gave it, or its default."""
-    work: Work
+    terms: Terms
     target_score: float | None
 
 
@@ -138,7 +136,7 @@ def _fixed(settings: Entry, first: Repeat) -> Entry:
     return settings | {"space": model.override(unsaid | point, settings["space"])}
 
 
-def _problem(settings: Entry, variants: Sequence[Entry], first: Repeat, before: Work | None) -> Problem:
+def _problem(settings: Entry, variants: Sequence[Entry], first: Repeat, before: Terms | None) -> Problem:
     label, given, samples = settings["label"], [], []
     for variant in variants:
         try:
@@ -154,16 +152,16 @@ def _problem(settings: Entry, variants: Sequence[Entry], first: Repeat, before: 
     if not isinstance(target := settings.get("target_score"), int | float | None):
         raise InputError(f"target_score must be a number, but for {label} it is {target!r}.")
     sharing = [sample for sample, variant in zip(samples, variants, strict=True) if not own_work(variant)]
-    asked, work = equal_work(own_work(settings) or before, sharing or samples)
+    terms = equal_terms(own_work(settings), sharing or samples, before)
     cells = [
-        Cell(label, variant["label"], own, sample, own_work(variant) or work)
+        Cell(label, variant["label"], own, sample, own_work(variant) or terms.work)
         for variant, own, sample in zip(variants, given, samples, strict=True)
     ]
-    return Problem(label, cells, asked, work, target)
+    return Problem(label, cells, terms, target)
 
 
-def design(settings: Mapping[str, Any], budgets: Mapping[str, Work] = {}, sample_seed: int | None = None) -> Design:
-    """`settings` are as `collect_comparison` gives them. `budgets` are those of an earlier start, by problem."""
+def design(settings: Mapping[str, Any], terms: Mapping[str, Terms] = {}, sample_seed: int | None = None) -> Design:
+    """`settings` are as `collect_comparison` gives them. `terms` are those of an earlier start, by problem."""
     spec = ComparisonSpec.parse(settings)
     if spec.timeout:
         raise InputError("A comparison gives every run equal work, so it takes a budget and no timeout.")
@@ -181,4 +179,4 @@ def design(settings: Mapping[str, Any], budgets: Mapping[str, Work] = {}, sample
         alone = {key: value for key, value in given[0].items() if key not in PROBLEM_KEYS}
         name = prepare(first.applied_to(alone)).spec.strategy["name"]
         spec = spec.model_copy(update={"strategies": [{"label": name, "name": name}]})
-    return Design(spec, [_problem(each, spec.strategies, first, budgets.get(each["label"])) for each in given], repeats)
+    return Design(spec, [_problem(each, spec.strategies, first, terms.get(each["label"])) for each in given], repeats)

@@ -4,7 +4,7 @@ from typing import Any
 
 from evoflock.api.compare.cell import Cell, Repeat
 from evoflock.api.compare.design import Design
-from evoflock.api.compare.work import Work
+from evoflock.api.compare.work import Terms, Work
 from evoflock.api.spec import IN_MEMORY
 from evoflock.search.errors import InputError
 from evoflock.search.folder import RunFolder
@@ -16,7 +16,7 @@ class Ledger:
         self.folder, self.journal = folder, folder.journal
         self.seed: int | None = next((header["seed"] for header in self.journal.read("run")), None)
         """The seed of the runs whose settings it holds."""
-        self.budgets = {k: Work(*v) for plan in self.journal.read("plan") for k, v in plan["budgets"].items()}
+        self.terms = {k: Terms(*v) for plan in self.journal.read("plan") for k, v in plan["terms"].items()}
         self.cells = {(each["problem"], each["strategy"]): each for each in self.journal.read("cell")}
         self.outcomes = {tuple(each["key"]): each for each in self.journal.read("outcome")}
 
@@ -35,18 +35,22 @@ class Ledger:
                 f"{self.folder.path} holds runs of {cell.strategy} on {cell.problem}, but {', '.join(changed)} "
                 "changed since. Give the strategy or problem a new label, or choose another --out."
             )
-        if cell.limits.below(limits := Work(*before["limits"])):
+        limits = Work(*before["limits"])
+        if cell.limits.budget_passes and not limits.budget_passes:
+            spent = [
+                each.get("passes", 0) for key, each in self.outcomes.items() if key[:2] == (cell.problem, cell.strategy)
+            ]
+            limits = Work(None, max(spent, default=0))
+        if cell.limits.below(limits):
             raise InputError(
-                f"The budget of {cell.strategy} on {cell.problem} is {cell.limits}, but its runs have had {limits}. "
+                f"The budget of {cell.strategy} on {cell.problem} is {cell.work}, but its runs have had {limits}. "
                 "A budget can only rise: choose another --out."
             )
 
     def check(self, design: Design, trust_objects: bool) -> None:
         """Refuse to mix runs that were made with other settings, data or code."""
-        if self.budgets and not self.budgets.keys() & {problem.label for problem in design.problems}:
-            raise InputError(
-                f"{self.folder.path} holds a comparison on {', '.join(self.budgets)}. Choose another --out."
-            )
+        if self.terms and not self.terms.keys() & {problem.label for problem in design.problems}:
+            raise InputError(f"{self.folder.path} holds a comparison on {', '.join(self.terms)}. Choose another --out.")
         for cell in design.cells:
             if before := self.cells.get((cell.problem, cell.strategy)):
                 self._check_cell(cell, before, trust_objects)
@@ -67,7 +71,7 @@ class Ledger:
         done = [found for run in runs if (found := self.finished(*run))]
         self.journal.append(
             "plan",
-            budgets={problem.label: problem.asked for problem in design.problems},
+            terms={problem.label: problem.terms for problem in design.problems},
             runs=len(runs),
             reused=len(done),
             evaluations=sum(each["evaluations"] for each in done),

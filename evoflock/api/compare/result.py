@@ -4,7 +4,7 @@ import json
 import tomllib
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from evoflock.search.errors import InputError, suggest
 from evoflock.search.folder import REPORT, RESULT, SPEC, RunFolder
@@ -76,6 +76,10 @@ class Comparison:
     def curves(self) -> "pd.DataFrame":
         """Each run's best score so far against its work, with a row wherever that improved."""
         return self._table(CURVES)
+
+    @property
+    def model(self) -> NoReturn:
+        raise InputError(f"{self.path} holds a comparison. Each of its runs, under runs/, has a model of its own.")
 
     def tables(self, form: str = "markdown") -> str:
         """All its tables, as "markdown" or "latex"."""

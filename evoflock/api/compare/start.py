@@ -98,7 +98,7 @@ def _start(settings: Mapping[str, Any], out: str | Path | None, quiet: bool, res
     if out is not None:
         _check_out(RunFolder(out))
         before = Ledger(RunFolder(out))
-    planned = design(settings, before.budgets, before.seed) if before else design(settings)
+    planned = design(settings, before.terms, before.seed) if before else design(settings)
     folder = RunFolder(new_folder() if out is None else out)
     with folder.owned(), interruptible():
         _check_out(folder)

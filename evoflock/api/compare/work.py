@@ -51,10 +51,27 @@ def _cost(sample: Prepared) -> tuple[bool, float, bool]:
     return plan.recipe.kind.descends, plan.objective.max_passes, prunes
 
 
-def equal_work(asked: Work | None, samples: Sequence[Prepared]) -> tuple[Work, Work]:
-    """What was asked, or its default, and what each run then gets: the work of the cheapest strategy."""
+class Terms(NamedTuple):
+    """The work of a problem's runs. A later start keeps these terms, so that finished runs stay comparable."""
+
+    budget: int | None
+    budget_passes: float | None
+    passes_each: float
+    """What an evaluation of the budget is worth."""
+    unlike: bool
+    """Whether evaluations differ in cost between the strategies."""
+
+    @property
+    def work(self) -> Work:
+        if self.unlike and self.budget and not self.budget_passes:
+            return Work(None, self.budget * self.passes_each)
+        return Work(self.budget, self.budget_passes)
+
+
+def equal_terms(asked: Work | None, samples: Sequence[Prepared], before: Terms | None) -> Terms:
+    """The budget is that of the strategy whose evaluations are cheapest, and by default the smallest default."""
     plans = [each.plan for each in samples if not each.plan.recipe.kind.descends] or [each.plan for each in samples]
-    asked = asked or Work(min(default_budget(plan.recipe.kind, plan.objective) for plan in plans))
-    if asked.budget_passes or not asked.budget or len({_cost(each) for each in samples}) == 1:
-        return asked, asked
-    return asked, Work(None, asked.budget * min(plan.objective.max_passes for plan in plans))
+    default = min(default_budget(plan.recipe.kind, plan.objective) for plan in plans)
+    terms = before or Terms(default, None, min(plan.objective.max_passes for plan in plans), False)
+    terms = terms._replace(unlike=terms.unlike or len({_cost(each) for each in samples}) > 1)
+    return terms._replace(**asked._asdict()) if asked else terms
