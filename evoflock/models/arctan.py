@@ -4,7 +4,7 @@ from typing import Any
 
 from evoflock.models.data.table import Table
 from evoflock.models.model import batch_size_for
-from evoflock.models.perceptron import Perceptron
+from evoflock.models.perceptron import Perceptron, penalty_for
 from evoflock.models.stack import heads
 from evoflock.search.space import Params
 
@@ -36,7 +36,7 @@ class ArctanNetwork(Perceptron):
         return layer | {
             "optimizer": "adam",
             "lr": 0.03,
-            "l2": float(f"{5 / rows:.2g}"),
+            "l2": penalty_for(data),
             "batch_size": batch_size,
         }
 

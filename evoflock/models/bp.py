@@ -5,7 +5,7 @@ from typing import Any
 
 from evoflock.models.data.table import Table
 from evoflock.models.model import batch_size_for
-from evoflock.models.perceptron import Perceptron
+from evoflock.models.perceptron import Perceptron, penalty_for
 from evoflock.models.stack import heads
 from evoflock.search.space import Params
 
@@ -17,7 +17,7 @@ class BackPropagation(Perceptron):
     sample = "diabetes"
 
     def training_defaults(self) -> dict[str, Any]:
-        return {"epochs": 100, "patience": 0, "goal": 0.001} if self.paper else {"epochs": 200}
+        return {"epochs": 100, "patience": 0, "goal": 0.001} if self.paper else {"epochs": 200, "weight_range": 0.5}
 
     @property
     def head(self) -> heads.Head:
@@ -32,7 +32,7 @@ class BackPropagation(Perceptron):
         if self.paper:
             return layer | {"optimizer": "sgd", "lr": 0.1, "batch_size": 0, "scaling": "minmax"}
         batch_size = batch_size_for(len(data.development))
-        training = {"optimizer": "sgd", "lr": 0.01, "momentum": 0.9, "l2": 0.01, "batch_size": batch_size}
+        training = {"optimizer": "sgd", "lr": 0.01, "momentum": 0.9, "l2": penalty_for(data), "batch_size": batch_size}
         return layer | training | {"scaling": "standard"}
 
     def ranges(self, data: Table) -> dict[str, Any]:

@@ -35,6 +35,11 @@ class PerceptronHyper(Hyper):
         return tuple(self.layers.get(f"{name}_{i + 1}", getattr(self, name)) for i in range(self.depth))
 
 
+def penalty_for(data: Table) -> float:
+    """The default `l2`: a fixed prior on the weights, which counts for less the more rows there are."""
+    return float(f"{10 / len(data.development):.2g}")
+
+
 def _largest(parameter: Parameter) -> Any:
     return max(parameter.options) if isinstance(parameter, Choice) else parameter.high
 
