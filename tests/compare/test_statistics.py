@@ -91,7 +91,7 @@ def test_ranks_and_friedman_over_problems_of_any_scale():
     found = judge_all([{"label": label, "measures": {"score": LOSS}} for label in labels], runs, None)
     assert found["measures"]["score"]["mean_ranks"] == {"a": 1, "b": 2, "c": 3}
     assert found["measures"]["score"]["friedman_p"] == pytest.approx(stats.chi2.sf(12, 2))
-    assert "a is clearly ahead of b and c; b of c." in found["verdict"][0]
+    assert "a is clearly ahead of b and c; b is ahead of c." in found["verdict"][0]
 
 
 def test_friedman_with_two_strategies_or_only_ties():

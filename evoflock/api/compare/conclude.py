@@ -1,6 +1,6 @@
 """From the outcomes of a comparison's runs to its files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,12 +78,14 @@ def _warnings(problem: Problem, judged: dict[str, Any], design: Design) -> Itera
         if abs(own[cell.work.unit] / given - 1) > UNEVEN and not design.spec.paper:
             did = f"{own[cell.work.unit]:,.0f} {cell.work.unit}"
             yield f"The median run of {cell.strategy} on {problem.label} took {did}, of {given:,.0f} allowed."
-    seeds, tests = len(design.repeats), len(judged["pairs"])
-    if not design.spec.outer_folds:
-        if tests and seeds < (needed := statistics.seeds_needed(tests)):
-            yield f"With {counted(seeds, 'seed')} hardly any difference can be clear. Use at least {needed}."
-        if seeds < statistics.FEWEST_FOR_INTERVAL:
-            yield f"With {counted(seeds, 'seed')} an interval is the range of the runs, and less sure than 95%."
+
+
+def _too_few(seeds: int, judged: Sequence[dict[str, Any]]) -> Iterator[str]:
+    tests = max(len(each["pairs"]) for each in judged)
+    if tests and seeds < (needed := statistics.seeds_needed(tests)):
+        yield f"With {counted(seeds, 'seed')} hardly any difference can be clear. Use at least {needed}."
+    if seeds < statistics.FEWEST_FOR_INTERVAL:
+        yield f"With {counted(seeds, 'seed')} an interval is the range of the runs, and less sure than 95%."
 
 
 def _judged(problem: Problem, design: Design, ledger: Ledger) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
@@ -108,7 +110,8 @@ def conclude(design: Design, ledger: Ledger) -> None:
     runs, labels = pd.concat(each_runs, ignore_index=True), [each["label"] for each in spec.strategies]
     overall = judge_all(judged, runs, spec.outer_folds) if judged[1:] and labels[1:] else None
     findings = [f"{each['label']}: {line}" if judged[1:] else line for each in judged for line in each["verdict"]]
-    warnings = (line for pair in zip(design.problems, judged, strict=True) for line in _warnings(*pair, design))
+    warnings = [line for pair in zip(design.problems, judged, strict=True) for line in _warnings(*pair, design)]
+    warnings += [] if spec.outer_folds else _too_few(len(design.repeats), judged)
     result: dict[str, Any] = {
         "format": FORMAT,
         "version": evoflock.__version__,
@@ -120,7 +123,7 @@ def conclude(design: Design, ledger: Ledger) -> None:
         "seeds": sorted({repeat.seed for repeat in design.repeats}),
         "outer_folds": spec.outer_folds,
         "findings": overall["verdict"] if overall and overall["verdict"] else findings,
-        "warnings": list(dict.fromkeys(warnings)),
+        "warnings": warnings,
         "notes": list(
             dict.fromkeys(note for problem in design.problems for note in problem.cells[0].sample.built.notes)
         ),

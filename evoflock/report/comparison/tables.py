@@ -56,16 +56,22 @@ def _test_cells(test: Entry) -> list[str]:
     return [with_interval(test["gain"], test["interval"], 3), f"{test['effect']:+.2f}", f"{test['p_holm']:.2g}"]
 
 
+def _digits(values: set[float | None]) -> int:
+    """Four, or as many more as tell the values apart."""
+    return next((digits for digits in range(4, 10) if len({number(v, digits) for v in values}) == len(values)), 4)
+
+
 def summary(result: Entry, problem: Entry) -> Table:
     measures, middle, aimed = problem["measures"], centre(result), problem["target"] is not None
+    digits = {column: _digits({own[column][middle] for own in problem["strategies"].values()}) for column in measures}
     rows = []
     for label, own in problem["strategies"].items():
         row = [label + (f" ({own['failed']} failed)" if own["failed"] else "")]
-        row += [with_interval(own[column][middle], own[column]["interval"]) for column in measures]
+        row += [with_interval(own[column][middle], own[column]["interval"], digits[column]) for column in measures]
         row += [_count(own["evaluations"]), _count(own["passes"]), number(own["seconds"], 2)]
         rows.append(row + [f"{_count(own['work_to_target'])} ({own['reached']} of {own['runs']})"] * aimed)
     columns = ["strategy", *(measure["name"] for measure in measures.values()), "evaluations", "passes", "seconds"]
-    columns += [f"{problem['unit']} to reach {number(problem['target'])}"] * aimed
+    columns += [f"{problem['unit']} to reach {number(problem['target'], digits.get('score', 4))}"] * aimed
     return Table(f"{problem['label']}: {middle}s, with 95% intervals", columns, rows)
 
 

@@ -68,9 +68,9 @@ def _sentence(pairs: Sequence[Mapping[str, Any]], measure: str, name: str) -> st
         return f"In {name} there is no clear difference between {listed(everyone)}."
     clauses: list[str] = []
     for beaten, labels in sorted(winners.items(), key=lambda item: -len(item[0])):
-        verb = "" if clauses else f" {'are' if labels[1:] else 'is'} clearly ahead"
+        verb = f"{'are' if labels[1:] else 'is'} {'ahead' if clauses else 'clearly ahead'}"
         others = "all the others" if 2 < len(beaten) == len(everyone) - len(labels) else listed(beaten)
-        clauses.append(f"{listed(labels)}{verb} of {others}")
+        clauses.append(f"{listed(labels)} {verb} of {others}")
     return f"In {name}, {'; '.join(clauses)}."
 
 
