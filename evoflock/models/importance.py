@@ -27,7 +27,8 @@ def _measure(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:
         score = task.measure(task.metric, data.truth[rows], outputs, ensemble.thresholds, np.ones((1, len(rows))))
         return float(-score[0] if task.score.maximize else score[0])
 
-    intact, features = loss(ensemble.outputs(data.raw(rows))), []
+    intact = loss(ensemble.outputs(data.raw(rows)))
+    features: list[dict[str, Any]] = []
     for name, raw in data.swapped(np.tile(rows, SHUFFLES), donors):
         rises = [loss(outputs) - intact for outputs in np.split(ensemble.outputs(raw), SHUFFLES)]
         features.append({"name": name, "loss": float(np.mean(rises)), "range": [min(rises), max(rises)]})

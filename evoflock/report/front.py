@@ -14,6 +14,8 @@ from evoflock.search.front import pareto
 from evoflock.search.space import Array
 
 SHOWN_PAIRS, SHOWN_TRIALS = 6, 12
+SKEWED = 10
+"""An axis is logarithmic when its largest value is so many times the median."""
 
 
 def on_front(record: Record) -> Array:
@@ -24,7 +26,10 @@ def on_front(record: Record) -> Array:
 def front(record: Record) -> Markup | None:
     if not record.scores[1:] or not len(rows := on_front(record)):
         return None
-    axes = [Axis(f"{s.name} ({'higher' if s.maximize else 'lower'} is better)", log=None) for s in record.scores]
+    axes = [
+        Axis(f"{name} ({'higher' if maximize else 'lower'} is better)", log=values.max() > SKEWED * np.median(values))
+        for (name, maximize), values in zip(record.scores, record.values[record.ranking].T, strict=True)
+    ]
     others, charts = np.setdiff1d(record.ranking, rows), []
     for pair in islice(combinations(range(len(axes)), 2), SHOWN_PAIRS):
         (x, y), (first, second) = record.values[:, pair].T, (record.scores[at].name for at in pair)

@@ -53,6 +53,11 @@ def _facts(record: Record) -> Markup:
     return facts(named | {"seed": str(record.spec["seed"])})
 
 
+def _first_line(error: str) -> str:
+    """What follows it is a traceback, or a command and its output."""
+    return shortened(error.strip().partition("\n")[0], LONGEST_ERROR)
+
+
 def _remarks(record: Record) -> list[Markup]:
     result, stopped = record.result, record.result.get("stopped")
     said = [result["verdict"]] if result["test"] else []
@@ -64,14 +69,14 @@ def _remarks(record: Record) -> list[Markup]:
     if result.get("test_looks", 1) > 1:
         warnings.append(f"The test rows have been scored {result['test_looks']} times, once for each budget.")
     if result.get("error"):
-        lines = result["error"].strip().splitlines()
-        warnings.append(shortened(" ".join(dict.fromkeys([lines[0], lines[-1]])), LONGEST_ERROR))
+        cause = _first_line(result["error"]).removesuffix(" The first:")
+        warnings.append(f"{cause} For the whole error, see: evoflock show.")
     return [*map(paragraph, said), *map(warning, warnings)]
 
 
 def _failures(record: Record) -> Markup | None:
     causes = Counter(
-        shortened(trial["detail"].get("error") or "The score was not a finite number.", LONGEST_ERROR)
+        _first_line(trial["detail"].get("error") or "The score was not a finite number.")
         for trial in record.trials
         if trial["status"] == "failed"
     )
