@@ -26,13 +26,13 @@ def free_ports(count):
 
 class Head:
     def __init__(self, folder):
-        self.folder, self.token = folder, quiet.write_token(folder / "token")
+        self.folder, self.token = quiet.ray_folder(folder), quiet.write_token(folder / "token")
         dashboard, agent, client = free_ports(3)
         self.url = f"http://127.0.0.1:{dashboard}"
         options = (
             f"--head --block --no-monitor --num-cpus=1 --port=0 --min-worker-port=0 --max-worker-port=0 "
             f"--dashboard-port={dashboard} --dashboard-agent-listen-port={agent} --ray-client-server-port={client} "
-            f"--node-ip-address=127.0.0.1 --object-store-memory=100000000 --temp-dir={folder}"
+            f"--node-ip-address=127.0.0.1 --object-store-memory=100000000 --temp-dir={self.folder}"
         )
         self.process = psutil.Popen(
             [sys.executable, "-m", "ray.scripts.scripts", "start", *options.split()],
@@ -59,7 +59,7 @@ def head():
             if process.is_running():
                 process.kill()
         head.process.wait()
-        shutil.rmtree(head.folder, ignore_errors=True)
+        shutil.rmtree(head.token.parent, ignore_errors=True)
 
 
 def test_a_model_run_comes_back_whole_and_only_its_data_is_shipped(head):
@@ -91,7 +91,7 @@ def test_a_cancelled_job_comes_back_and_goes_on_when_submitted_again(head):
     (project.path / "code").rename("aside")
     job = ef.submitted(project.out)
     journal = head.folder / "session_latest/logs" / job.id / "journal.jsonl"
-    wait_until(lambda: journal.exists() and len(journal.read_bytes().splitlines()) > 2)
+    wait_until(lambda: journal.exists() and b'"scored"' in journal.read_bytes())
     assert f"Ray job {job.id}: running" in head.cli("status", project.out).stdout
     assert "cancelled" in head.cli("cancel", project.out).stdout
     assert 0 < project.evaluations() < 24

@@ -76,6 +76,7 @@ def test_cancel_leaves_no_process_and_a_run_that_resumes(submit):
     token_files = {Path(p.environ()["RAY_AUTH_TOKEN_PATH"]) for p in processes if p.name() == "raylet"}
     (token,) = {file.read_text() for file in token_files}
     assert [file.stat().st_mode & 0o777 for file in token_files] == [0o600, 0o600]
+    assert [file.parent.stat().st_mode & 0o777 for file in token_files] == [0o700, 0o700]
     assert not any(token in " ".join(process.cmdline()) for process in processes if process.is_running())
     with pytest.raises(ef.InputError, match="in use by"):
         ef.submit_slurm(project.out)
@@ -122,16 +123,21 @@ def test_two_jobs_share_both_nodes_and_match_local_runs(submit):
     assert trials_of(slow.out) == slow.local_trials()
 
 
-def test_a_job_that_slurm_requeues_goes_on_and_its_folder_can_be_submitted_again(submit):
+def test_a_preempted_job_goes_on_and_its_folder_can_be_submitted_again(submit):
     project = Project("project")
     job = submit(project)
     until(job, job.files.progress)
-    slurm.call("scontrol", "requeue", job.id)  # What pre-emption does.
+    slurm.call("scancel", "--batch", "--signal=TERM", job.id)  # A notice, which the job must act on.
+    start_again(job)
+    until(job, lambda: job.logs().count("Run folder") == 2)
+    slurm.call("scontrol", "requeue", job.id)  # Slurm's own doing.
     start_again(job)
     project.open_gate()
     assert job.wait().state == "complete", job.logs()
+    assert job.logs().count("goes back in the queue") == 1
     assert submit(project, project.out, budget=30).wait().state == "complete"
     assert trials_of(project.out) == project.local_trials(budget=30)
+    assert f"Slurm job {job.id} starts" in (project.out / "job/log-1.txt").read_text()
 
 
 def test_a_failed_run_gives_its_exit_code_and_its_error():

@@ -51,6 +51,8 @@ class Allocation:
     def requeue(self, progressed: bool) -> Status | None:
         """Go back in the queue, or return how the job ends instead."""
         row = self._row()
+        if row and row.restarts != os.environ.get("SLURM_RESTART_COUNT", "0"):
+            return None  # Slurm has requeued it already.
         if self.signalled and not (row and (row.preempted or row.state == "RUNNING")):
             # Slurm itself is ending the job, and knows whether that is a cancellation, a failure or a requeue.
             return None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +15,8 @@ from evoflock.search.journal import Journal
 
 JOB = "job"
 INTERRUPTED = 130
+FINISHED_WORK = ("scored", "generations", "finish", "outcome")
+"""The kinds of journal record that hold a result."""
 
 
 class Status(NamedTuple):
@@ -61,7 +64,9 @@ class JobFiles:
             yield
 
     def begin(self, settings: bytes) -> None:
-        """Forget any earlier job but its log."""
+        """Forget any earlier job, and set its log aside."""
+        if self.log.exists():
+            self.log.rename(next(path for n in count(1) if not (path := self.path / f"log-{n}.txt").exists()))
         for earlier in (self.record, self._outcome, self.spent):
             earlier.unlink(missing_ok=True)
         write_whole(self.settings, settings)
@@ -90,6 +95,4 @@ class JobFiles:
     def progress(self) -> int:
         """A count that grows whenever work is saved in the folder."""
         journals = (path for path in self.folder.path.rglob(JOURNAL) if self.path not in path.parents)
-        return sum(
-            record["kind"] not in ("run", "begin", "end") for path in journals for record in Journal(path).read()
-        )
+        return sum(1 for path in journals for _ in Journal(path).read(*FINISHED_WORK))

@@ -38,7 +38,7 @@ def _options(folder: Path) -> list[str]:
     """Ray's defaults are the whole host's resources, and ports that two jobs would share."""
     memory = machine.memory()
     options = {
-        "temp-dir": folder,
+        "temp-dir": quiet.ray_folder(folder),
         "num-cpus": machine.cores(),
         "num-gpus": machine.gpus(),
         "memory": int(0.7 * memory),
@@ -58,7 +58,8 @@ def _ray(role: list[str], token: str | None, given_up: Callable[[], bool]) -> It
     """Run Ray on this node. Gives the cluster's address and the token's file."""
     folder = quiet.private_folder()
     try:
-        token_file, output, started = (folder / name for name in ("token", "output", "ray_current_cluster"))
+        token_file, output = folder / "token", folder / "output"
+        started = quiet.ray_folder(folder) / "ray_current_cluster"
         if token is None:
             quiet.write_token(token_file)
         else:
