@@ -64,6 +64,8 @@ def _trials(run: Run) -> Iterator[FrozenTrial]:
 def export_optuna(folder: str | Path, out: str | Path) -> str:
     """Write the run's trials to a new file, and give the study's name."""
     run, out = load(folder), Path(out)
+    if run.header.get("comparison"):
+        raise InputError(f"{run.path} holds a comparison. Export one of its runs, under runs/.")
     if run.header["parameters"] is None:
         raise InputError("Only a search over named parameters can be exported. A vector run keeps generations.")
     if out.exists():

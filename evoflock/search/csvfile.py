@@ -5,13 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+_FORMULA = re.compile(r"\s*[-+=@]|\t")
 _HARMLESS = re.compile(r"[-+/]+|[-+](\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?|[-+](inf|ve)", re.IGNORECASE)
 
 
 def _as_text(cell: Any) -> Any:
-    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
-    return f"'{cell}" if risky else cell
+    if not isinstance(cell, str):
+        return cell
+    # Python's writer does not quote a carriage return, which would then start a new row.
+    text = cell.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

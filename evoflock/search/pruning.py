@@ -35,12 +35,6 @@ class Cutoffs:
             for rung in self.rungs(since, step)
         )
 
-    def __contains__(self, step: float) -> bool:
-        return bool(self.known) and step in (self.known or {})
-
-    def __getitem__(self, step: float) -> float:
-        return (self.known or {})[step]
-
 
 class Pruner:
     """At each rung only the best one in `factor` goes on."""

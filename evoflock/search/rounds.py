@@ -179,15 +179,17 @@ class Rounds:
             self.journal.append("generations", **log.record(), **facts)
 
     def _end(self) -> Tally:
-        unfinished = False
+        unfinished, untold = False, []
         for round in self.open.values():
             # A timeout leaves gaps. What finished beyond them still counts.
             self._count(round, np.flatnonzero(self._due(round)))
             self._log(round, told=False)
+            if round.counted.any():
+                untold += round.results(np.flatnonzero(round.counted)).losses(self.objective.scores)[:, 0].tolist()
             unfinished |= bool((~round.scored & (round.batch.trials < self.limit)).any())
         cut_short = bool(self.open) and self.next_trial > self.limit
         self.tally.uncounted = 0
         self.tally.stopped = "timeout" if unfinished else "budget" if cut_short else self._reason_to_stop()
-        self.tally.findings = self.strategy.findings()
+        self.tally.findings = self.strategy.findings(untold)
         self.tally.require_success()
         return self.tally

@@ -98,9 +98,9 @@ def test_late_nodes_are_used_and_lost_actors_and_nodes_change_no_trial(nodes, tm
 
 def test_a_version_mismatch_is_named(nodes, tmp_path, monkeypatch):
     nodes.resize(max(1, nodes.count))
-    (info := tmp_path / "evoflock-0.0.1.dist-info").mkdir()
+    (info := tmp_path / "site/evoflock-0.0.1.dist-info").mkdir(parents=True)
     (info / "METADATA").write_text("Name: evoflock\nVersion: 0.0.1\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(info.parent))
     with closing(Actors(1, nodes.address)) as actors, pytest.raises(ef.RunError, match=r"driver has 0\.0\.1"):
         actors.wait_for_workers(1)
 

@@ -11,6 +11,7 @@ from evoflock.models.stack.network import Frame
 from evoflock.models.stack.rules import Update
 from evoflock.models.stack.session import Entry, Session
 from evoflock.models.stack.trainer import Schedule, train
+from evoflock.search.pruning import Cutoffs
 from evoflock.search.seeds import stream
 from tests.models.test_stack import assert_match, make_folds, mixed_entries
 
@@ -22,7 +23,7 @@ CUDA = torch.device("cuda")
 @pytest.mark.parametrize("optimizer", ["adam", "sgd", "adadelta"])
 def test_a_stack_on_the_gpu_equals_its_members_and_repeats_bit_for_bit(optimizer, graphs):
     folds, entries = make_folds(weighted=True), mixed_entries(optimizer)
-    schedule = Schedule(epochs=5, batch_size=27, key=(1,), cutoffs={2: 0.7}, cuda_graphs=graphs)
+    schedule = Schedule(epochs=5, batch_size=27, key=(1,), cutoffs=Cutoffs(2, 2, {2: 0.7}), cuda_graphs=graphs)
     first, second = (train(DenseStack, entries, Feed(folds, CUDA), heads.Logistic(), schedule) for _ in range(2))
     assert_match(entries, first, folds, schedule)
     assert all(np.array_equal(one.outputs, other.outputs) for one, other in zip(first, second, strict=True))

@@ -11,6 +11,7 @@ from evoflock.models.stack.modules import Blueprint, ModuleStack, obstacle
 from evoflock.models.stack.rules import Update
 from evoflock.models.stack.session import Entry
 from evoflock.models.stack.trainer import Schedule, train
+from evoflock.search.pruning import Cutoffs
 from evoflock.search.seeds import stream
 from tests.models.test_stack import CPU, make_folds
 from tests.support import QUICK, patients, run, trials_of
@@ -38,7 +39,7 @@ class Recurrent(nn.Module):
 
 @pytest.mark.parametrize(("factory", "stacked"), [(perceptron, True), (Recurrent, False)])
 def test_a_stack_of_modules_equals_its_members(factory, stacked):
-    folds, schedule = make_folds(), Schedule(epochs=3, batch_size=27, key=(1,), cutoffs={1: 0.7})
+    folds, schedule = make_folds(), Schedule(epochs=3, batch_size=27, key=(1,), cutoffs=Cutoffs(1, 2, {1: 0.7}))
     feed = Feed(folds, CPU)
     entries = [
         Entry((i,), Blueprint(factory, f'{{"width": {width}}}'), Update(lr=0.004 * (i + 1), weight_decay=0.1))

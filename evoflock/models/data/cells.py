@@ -1,7 +1,7 @@
 """Gives each column of a grid its type, and empties the cells that mark a missing value."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from evoflock.models.data import numerals
 from evoflock.models.data.read_settings import ReadSettings
 from evoflock.models.data.sheet import TEXT
-from evoflock.models.data.words import tidy, tidy_all
+from evoflock.models.data.words import bytes_of, tidy, tidy_all
+
+Columns: TypeAlias = Mapping[str, pa.Array]
 
 MISSING = ("", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n")
 SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#н/д")
@@ -24,7 +26,11 @@ def _cleaned(cells: pa.Array, markers: list[str], unit: str | None, settings: Re
     spared = {word.lower() for word in settings.not_missing}
     words = {*MISSING, *SPREADSHEET_ERRORS} - spared | {tidy(marker).lower() for marker in markers}
     cells = tidy_all(cells)
-    cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(list(words))), None, cells)
+    cells = pc.if_else(
+        pc.is_in((pc.ascii_lower if bytes_of(cells).isascii() else pc.utf8_lower)(cells), pa.array(list(words))),
+        None,
+        cells,
+    )
     return pc.utf8_trim(pc.replace_substring(cells, unit, ""), " ") if unit else cells
 
 
@@ -44,14 +50,14 @@ def _likely_mark(shown: set[str], separator: str | None, cells: pa.Array) -> str
     return None if "," in shown or separator == ";" else "."
 
 
-def _as_numbers(columns: Mapping[str, pa.Array], decimal: str | None, separator: str | None) -> dict[str, pa.Array]:
-    """Those of the text columns that are clearly numbers."""
-    plain = {name: found for name, cells in columns.items() if (found := numerals.plainly(cells)) is not None}
+def _as_numbers(columns: Columns, plain: Columns, decimal: str | None, separator: str | None) -> Columns:
+    """Those of the text columns that are clearly numbers. `plain` are the ones that Python would read."""
+    plain = dict(plain)
     others = {name: numerals.respelled(cells) for name, cells in columns.items() if name not in plain}
     marks = {name: _marks(cells) for name, cells in others.items()}
     if decimal == "," or (decimal is None and (separator == ";" or any("," in each for each in marks.values()))):
         # A point may set off thousands here, so the plain columns need a second look.
-        others |= {name: columns[name] for name in plain if numerals.marked(columns[name]).any()}
+        others |= {name: columns[name] for name in plain if b"." in bytes_of(columns[name])}
         marks |= {name: _marks(others[name]) for name in others.keys() - marks}
     shown = {each[0] for each in marks.values() if len(each) == 1}
     for name, cells in others.items():
@@ -82,7 +88,7 @@ def _values(column: pa.Array, cells: pa.Array, markers: list[str]) -> Any:
 
 
 def typed(
-    columns: Mapping[str, pa.Array],
+    columns: Columns,
     markers: Mapping[str, list[str]],
     units: Mapping[str, str],
     text: Collection[str],
@@ -90,10 +96,14 @@ def typed(
     separator: str | None,
 ) -> dict[str, Any]:
     """The columns of a frame. Those named in `text` are not taken for numbers."""
-    cells = dict(columns)
+    cells, plain = dict(columns), {}
     written = [name for name, column in columns.items() if pa.types.is_string(column.type)]
     for name in written:
-        if name in text or numerals.plainly(cells[name]) is None:
+        if name in text or (numbers := numerals.plainly(cells[name])) is None:
             cells[name] = _cleaned(cells[name], markers[name], units.get(name), settings)
-    found = _as_numbers({name: cells[name] for name in written if name not in text}, settings.decimal, separator)
+            numbers = None if name in text else numerals.plainly(cells[name])
+        if numbers is not None:
+            plain[name] = numbers
+    open_ones = {name: cells[name] for name in written if name not in text}
+    found = _as_numbers(open_ones, plain, settings.decimal, separator)
     return {name: _values(found.get(name, column), column, markers[name]) for name, column in cells.items()}

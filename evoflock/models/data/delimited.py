@@ -23,6 +23,8 @@ _ENCODINGS = 'Set data.encoding, such as "cp1252" (Western), "cp1251" (Russian) 
 
 def _as_utf8(name: str, data: bytes, encoding: str | None) -> bytes:
     encoding = _MARKED.get(data[:2], encoding or "utf-8")
+    if encoding == "utf-8" and data.isascii() and b"\0" not in data[:4]:
+        return data
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:
@@ -55,7 +57,8 @@ def _separator(data: bytes) -> str:
 
 def _quickly(data: bytes, separator: str, skip: int, width: int) -> list[pa.Array] | None:
     """The columns, unless rows differ in length or quotes are in unusual places."""
-    if data.count(b'"') % 2 or (separator + ' "').encode() in data or separator == " ":
+    quotes = b'"' in data
+    if separator == " " or (quotes and (data.count(b'"') % 2 or f'{separator} "'.encode() in data)):
         return None
     names = [str(position) for position in range(width)]
     try:
@@ -64,7 +67,7 @@ def _quickly(data: bytes, separator: str, skip: int, width: int) -> list[pa.Arra
             arrow_csv.ReadOptions(
                 use_threads=False, block_size=1 << 24, column_names=names, skip_rows_after_names=skip
             ),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quotes, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(names, pa.string()),
@@ -74,12 +77,13 @@ def _quickly(data: bytes, separator: str, skip: int, width: int) -> list[pa.Arra
         )
     except pa.ArrowInvalid:
         return None
-    return [column.combine_chunks() for column in table.columns]
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
 
 
 def _row_by_row(name: str, data: bytes, separator: str, skip: int, header: list[str]) -> list[pa.Array]:
     width, named = len(header), max(position for position, cell in enumerate(header, 1) if cell.strip())
     rows: list[list[str]] = []
+    end = 0
     try:
         for row in islice(_rows(data, separator, strict=True), skip, None):
             if "".join(row[width:]).strip() or (len(row) < named and "".join(row[1:]).strip()):
@@ -88,9 +92,11 @@ def _row_by_row(name: str, data: bytes, separator: str, skip: int, header: list[
                     f"{named}. Mend that row, or set data.separator (now {separator!r}) or data.header_row."
                 )
             rows.append(row[:width] + [""] * (width - len(row)))
+            end = len(rows) if len(row) > 1 or named == 1 else end
     except csv.Error as error:
         raise InputError(f"{name}, row {skip + len(rows) + 1}, has a stray quote ({error}).") from None
-    return [pa.array([row[position] or None for row in rows], pa.string()) for position in range(width)]
+    # Lines without a separator below the last row are remarks, such as "(768 rows)".
+    return [pa.array([row[position] or None for row in rows[:end]], pa.string()) for position in range(width)]
 
 
 def read_delimited(name: str, data: bytes, settings: ReadSettings) -> Grid:

@@ -11,7 +11,8 @@ from evoflock.models.data.sheet import Sheet
 _WHO = "patient|pat|pt|u?subj(ect)?|participant|respondent|person|individual|customer|client|user|пациента?|患者|病人"
 _WHICH = "id|identifier|no|nr|nbr|num|number|code|name|номер|код|编号"
 _PERSON = re.compile(rf"({_WHO}) ?({_WHICH})|({_WHICH}) ({_WHO})|(?!pa?t$)({_WHO})|id|pid|mrn|姓名|фио")
-_ANY = re.compile(r"(.* )?(id|identifier|uuid|guid|ид|seqn)( .*)?|.*(编号|序号)|.*[^\x00-\x7f]id")
+_WHAT = "animal|case|child|family|firm|hh|hospital|household|record|row|sample|school|site|student|study|visit"
+_ANY = re.compile(rf"(.* )?(({_WHAT})?id|identifier|uuid|guid|ид|seqn)( .*)?|.*(编号|序号)|.*[^\x00-\x7f]id")
 _COUNTER = re.compile(r"index|row( ?names?)?|obs|case|record|no|nr|number|#|№|номер|.* (no|nr|nbr|num|number)")
 FEWEST_PEOPLE, FEWEST_THINGS, FEWEST_TEXTS = 7, 10, 20
 """With fewer distinct values a column is a category. Seven groups are enough for a test set and five folds."""

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoflock.models.data.words import tidy
+from evoflock.models.data.words import bytes_of, tidy
 from evoflock.search.errors import InputError
 
 HEAD = 100
@@ -39,7 +39,7 @@ def texts(row: Sequence[Any]) -> list[str]:
 
 
 def find_header(name: str, head: Sequence[Sequence[Any]], wanted: int | None) -> int:
-    """The position of the first row that names most columns, or of a fuller row of names right below it."""
+    """The position of the first row that names most columns, or of a fuller one above the first number."""
     rows = [texts(row) for row in head]
     if wanted is not None:
         if wanted > len(rows) or not any(rows[wanted - 1]):
@@ -52,8 +52,8 @@ def find_header(name: str, head: Sequence[Sequence[Any]], wanted: int | None) ->
     # pandas and R give no name to their first column, of row labels.
     counts = [len(used) if each and each >= used - {min(used)} else len(each) for each in filled]
     at = next(at for at, count in enumerate(counts) if 2 * count > max(counts))
-    while at + 1 < len(rows) and counts[at + 1] > counts[at] and not any(map(_NUMBER.fullmatch, rows[at + 1])):
-        at += 1
+    first_data = next((row for row in range(at + 1, len(rows)) if any(map(_NUMBER.fullmatch, rows[row]))), at + 1)
+    at = max(range(at, first_data), key=counts.__getitem__)
     numbers = [float(cell.replace(",", ".")) for cell in rows[at] if _NUMBER.fullmatch(cell)]
     # Years and wavelengths are names, and come in order.
     if len(numbers) == len(filled[at]) and len({a < b for a, b in pairwise(numbers)}) > 1:
@@ -65,7 +65,7 @@ def find_header(name: str, head: Sequence[Sequence[Any]], wanted: int | None) ->
 
 
 def _filled(column: pa.Array) -> Any:
-    if pa.types.is_string(column.type):
+    if pa.types.is_string(column.type) and any(space in bytes_of(column) for space in (b" ", b"\t")):
         column = pc.not_equal(pc.ascii_trim_whitespace(column), "").fill_null(False)
         return column.to_numpy(False)
     return column.is_valid().to_numpy(False)

@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evoflock.models.data.words import bytes_of
 from evoflock.search.space import Array
 
 MARKS = (".", ",")
@@ -27,13 +28,11 @@ def plainly(cells: pa.Array) -> pa.Array | None:
 
 
 def respelled(cells: pa.Array) -> pa.Array:
-    """With ASCII digits and signs in front. A lone dash or dot, as statistics programs leave, is missing."""
+    """With ASCII digits and signs. A lone dash or dot, as statistics programs leave, is missing."""
     cells = pc.if_else(pc.is_in(cells, _DASHES), None, cells)
-    if not pc.all(pc.string_is_ascii(cells)).as_py():
+    if not bytes_of(cells).isascii():
         for wide, narrow in zip("０１２３４５６７８９．－\u2212\u2019", "0123456789.--'", strict=True):  # noqa: RUF001
             cells = pc.replace_substring(cells, wide, narrow)
-    if pc.any(pc.match_substring_regex(cells, "[-)]$")).as_py():
-        cells = pc.replace_substring_regex(cells, r"^(?:\(([\d., ]+)\)|([\d., ]+)-)$", r"-\1\2")
     return cells
 
 
@@ -54,16 +53,15 @@ def marked(cells: pa.Array) -> Array:
 
 def parse(cells: pa.Array, decimal: str) -> pa.Array:
     """Every cell `fits`."""
+    written = bytes_of(cells)
     for grouping in " '" + ("," if decimal == "." else "."):
-        cells = pc.replace_substring(cells, grouping, "")
+        cells = pc.replace_substring(cells, grouping, "") if grouping.encode() in written else cells
     return pc.replace_substring(cells, ",", ".").cast(pa.float64())
 
 
-def unit_of(cell: str) -> str | None:
-    """The "kg" of "12 kg", or the "$" of "$5"."""
-    found = pc.extract_regex(pa.scalar(cell), _WITH_UNIT).as_py()
-    return found and (found["before"] or found["after"])  # type: ignore[no-any-return]
-
-
-def with_units(cells: pa.Array) -> Array:
-    return pc.match_substring_regex(cells, _WITH_UNIT).to_numpy(False)  # type: ignore[no-any-return]
+def usual_unit(cells: pa.Array) -> tuple[str, Array]:
+    """The commonest unit beside the numbers, such as the "kg" of "12 kg" or the "$" of "$5", and where it is."""
+    parts = pc.extract_regex(cells, _WITH_UNIT).flatten()
+    units = pc.binary_join_element_wise(*parts, "").to_pandas()
+    unit = next(iter(units.value_counts().index), "")
+    return unit, (units == unit).to_numpy(bool)

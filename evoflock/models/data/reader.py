@@ -63,6 +63,7 @@ def _read(source: Any, settings: ReadSettings, text: Iterable[str | None], name:
     else:
         raise InputError(f"Data must be a file's path or a pandas DataFrame, but it is a {type(source).__name__}.")
     names = _distinct(grid.names)
+    check_size(name, rows=len(grid.index), columns=len(names))
     if not names or not len(grid.index):
         raise InputError(f"{name} has no rows of data.")
     labelled = grid.row_labels or int(grid.names[0] in ("", "Unnamed: 0"))

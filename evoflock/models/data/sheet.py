@@ -88,7 +88,7 @@ class Sheet:
             return "date"
         numeric = numerals.like_numbers(_arrow(values))
         if len(values) > FEW_VALUES:
-            numeric |= numerals.with_units(_arrow(values))
+            numeric |= numerals.usual_unit(_arrow(values))[1]
         elif not numeric.all() and times[~numeric].min() >= USUAL:
             return "text"
         mostly = times[numeric].sum() >= 0.8 * times.sum() or (len(values) > FEW_VALUES and numeric.mean() >= 0.8)
@@ -113,7 +113,8 @@ class Sheet:
         mark = max(fitting, key=lambda mark: fitting[mark].sum())
         if not fitting[mark].all():
             cell = text[~fitting[mark]].iloc[0]
-            if unit := numerals.unit_of(cell):
+            unit, having = numerals.usual_unit(cells)
+            if having[np.argmin(fitting[mark])] and having.mean() > 0.1:
                 fix = f"If that is its unit, set {_setting('units', name, quoted(unit))}"
             elif numerals.like_numbers(pa.array([cell]))[0]:
                 fix = f'The decimal mark here is "{mark}" (data.decimal)'

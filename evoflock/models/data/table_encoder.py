@@ -17,6 +17,7 @@ Scaling: TypeAlias = Literal["standard", "whiten", "minmax"]
 
 MAX_LEVELS = 100
 """A categorical column's commonest levels get a column each. Rarer and unseen ones get none."""
+FEW_LEVELS = 20
 MAX_WHITENED = 1000
 
 
@@ -110,7 +111,7 @@ class TableEncoder(Encoder):
         for name, levels in self.levels.items():
             unknown = (_positions(raw[name], levels) < 0) & raw[name].notna().to_numpy()
             # A rare category may be new to this fold only. Many such rows mean that the column is coded otherwise.
-            if len(levels) < MAX_LEVELS and unknown.mean() > 0.05:
+            if len(levels) <= FEW_LEVELS and unknown.mean() > 0.05:
                 logging.getLogger("evoflock").warning(
                     f"{sheet.name}: {quoted(name)} has categories that the model does not know, such as "
                     f"{quoted(sheet.text(name)[unknown].iloc[0])}, in {unknown.sum():,} of {len(raw):,} rows."

@@ -1,0 +1,130 @@
+"""Stacked LSTMs against a loop over nn.LSTM, and the default search of cnn-lstm against Optuna with torch.nn."""
+
+import tempfile
+import time
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Row, alone, seconds
+
+ROWS, BATCH = 256, 32
+SIZES = [(12, 1, 16, 32), (52, 1, 16, 3), (26, 16, 32, 32), (9, 100, 64, 32)]
+"""Steps, inputs, units and networks."""
+BUDGET = 48
+
+
+def _examples(steps, inputs):
+    x = np.random.default_rng(0).normal(size=(ROWS + BATCH, steps, inputs)).astype(np.float32)
+    return x, x[:, -3:, :1].sum(axis=1)
+
+
+def ours_training(steps, inputs, units, networks, epochs):
+    import torch
+
+    from evoflock.models.stack import heads
+    from evoflock.models.stack.feed import Examples, Feed, Fold
+    from evoflock.models.stack.rules import Update
+    from evoflock.models.stack.sequence import Recurrent, SequenceStack
+    from evoflock.models.stack.session import Entry
+    from evoflock.models.stack.trainer import Schedule, train
+
+    x, y = _examples(steps, inputs)
+    feed = Feed([Fold(Examples(x[:ROWS], y[:ROWS]), Examples(x[ROWS:], y[ROWS:]))], torch.device("cpu"))
+    entries = [Entry((i,), Recurrent(units=units), Update(lr=1e-3 * (1 + i / 9))) for i in range(networks)]
+    train(SequenceStack, entries[:1], feed, heads.Squared(), Schedule(1, BATCH, (0,)))
+    took = seconds(train, SequenceStack, entries, feed, heads.Squared(), Schedule(epochs, BATCH, (0,), every=epochs))
+    return networks * epochs * ROWS / BATCH / took
+
+
+def loop_training(steps, inputs, units, networks, epochs):
+    import torch
+
+    from benchmarks.peers.torch_sequences import Forecaster, epochs_of
+
+    x, y = (torch.tensor(part[:ROWS]) for part in _examples(steps, inputs))
+
+    def train(networks, epochs):
+        for _ in range(networks):
+            run = epochs_of(Forecaster(inputs, units), x, y, 1e-3, batch=BATCH)
+            for _ in range(epochs):
+                next(run)
+
+    train(1, 1)
+    return networks * epochs * ROWS / BATCH / seconds(train, networks, epochs)
+
+
+def monthly():
+    from evoflock.models.data.synthetic import clinic_cases
+
+    return clinic_cases()
+
+
+def weekly():
+    """Ten years of noisy weekly counts."""
+    random, weeks = np.random.default_rng(0), np.arange(520)
+    drift = pd.Series(random.normal(size=520)).ewm(halflife=4).mean()
+    cases = np.exp(5 + np.cos(weeks * 2 * np.pi / 52) + drift + random.normal(0, 0.2, 520)).round()
+    return pd.DataFrame({"date": pd.date_range("2005-01-03", periods=520, freq="7D"), "cases": cases})
+
+
+def ours_search(frame, budget):
+    """The seconds of the default search, and its best validation RMSE."""
+    from sklearn import linear_model  # noqa: F401 (imports are not timed on either side)
+
+    import evoflock as ef
+
+    with tempfile.TemporaryDirectory() as folder:
+        run = ef.run(model="cnn-lstm", data=frame, budget=budget, workers=1, device="cpu", out=folder, quiet=True)
+        return run.result["seconds"]["search"], run.trials["score"].min()
+
+
+def optuna_search(frame, budget):
+    """The same space, folds, network and early stopping, with TPE and no pruning."""
+    import optuna
+    import torch
+
+    from benchmarks.peers.torch_sequences import cross_validate, folds_of
+    from evoflock.models.cnn_lstm import ConvolutionalLSTM
+    from evoflock.models.data.series import Series
+
+    series = Series.read({"path": frame}, "", 0)
+    model = ConvolutionalLSTM(series.task)
+    space, training = model.ranges(series), model.training_defaults()
+    series.make_room(max(space["window"]))
+    folds = {window: folds_of(series, window, training["folds"]) for window in space["window"]}
+    torch.manual_seed(0)
+    cross_validate(folds[series.window], 1, 1, 1e-3, 0.0, units=8, filters=8)
+
+    def objective(trial):
+        params = {
+            name: trial.suggest_float(name, **range)
+            if isinstance(range, dict)
+            else trial.suggest_categorical(name, range)
+            for name, range in space.items()
+        }
+        return cross_validate(folds[params.pop("window")], training["epochs"], 10, **params)
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study, began = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0)), time.perf_counter()
+    study.optimize(objective, n_trials=budget)
+    return time.perf_counter() - began, study.best_value
+
+
+def search_rows(name, frame, budget):
+    sides = [alone(search, frame, budget) for search in (ours_search, optuna_search)]
+    for at, unit in enumerate(["s", "validation RMSE"]):
+        ours, theirs = (type(side)(side.value[at], side.megabytes) for side in sides)
+        yield Row(f"Default search of `cnn-lstm`, {name}, one core", unit, ours, {"Optuna with torch.nn": theirs})
+
+
+def rows():
+    for steps, inputs, units, networks in SIZES:
+        size = steps, inputs, units, networks, 128 // networks
+        yield Row(
+            f"{networks} LSTMs of {units} units, {steps} steps of {inputs} inputs, one core",
+            "training steps/s",
+            alone(ours_training, *size),
+            {"nn.LSTM loop": alone(loop_training, *size)},
+        )
+    yield from search_rows("30 years of months", monthly(), BUDGET)
