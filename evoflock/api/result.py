@@ -1,15 +1,14 @@
-"""A run folder, opened for reading. Opening one executes nothing from it."""
+"""A run folder, opened for reading."""
 
-import json
-import tomllib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from evoflock.api.opened import Opened
 from evoflock.models import MODELS
 from evoflock.search.errors import InputError
-from evoflock.search.folder import MODEL, RESULT, SPEC, RunFolder
+from evoflock.search.folder import MODEL, RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,33 +16,13 @@ if TYPE_CHECKING:
     from evoflock.models.ensemble import Ensemble
 
 
-class Run:
-    """A finished, running or interrupted run, as it stood when each attribute was first read."""
-
+class Run(Opened):
     def __init__(self, folder: RunFolder, factory: Any = None) -> None:
+        super().__init__(folder)
         self._factory = factory
-        self.folder, self.path = folder, folder.path
-        self.header = folder.header()
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, {self.status}, best_score={self.best_score})"
-
-    @cached_property
-    def spec(self) -> dict[str, Any]:
-        return tomllib.loads((self.path / SPEC).read_text(encoding="utf-8-sig"))
-
-    @cached_property
-    def result(self) -> dict[str, Any]:
-        """What result.json holds; for a run that has not ended, as much as its journal tells."""
-        *_, last = self.folder.journal.read("run", "begin", "end")
-        if last["kind"] == "end" and last["error"] is None:
-            return dict(json.loads((self.path / RESULT).read_bytes()))
-        status = "failed" if last["kind"] == "end" else "running" if self.folder.owner() else "interrupted"
-        return {
-            "format": self.header["format"],
-            "status": status,
-            "error": last.get("error"),
-        } | self._so_far()
 
     def _so_far(self) -> dict[str, Any]:
         from evoflock.search import tables
@@ -64,11 +43,6 @@ class Run:
             "test": {},
             "baselines": {},
         }
-
-    @property
-    def status(self) -> str:
-        """One of complete, running, interrupted and failed."""
-        return str(self.result["status"])
 
     @property
     def best_params(self) -> Any:
@@ -169,5 +143,5 @@ def load(path: str | Path, model: Any = None) -> Run:
     if folder.header().get("comparison"):
         from evoflock.api.compare.result import Comparison
 
-        return Comparison(folder)
+        return cast(Run, Comparison(folder))
     return Run(folder, model)

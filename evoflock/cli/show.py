@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from evoflock.cli import options
+from evoflock.cli.compare import print_comparison
 
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from evoflock.api.compare.result import Comparison
     from evoflock.api.result import Run
 
 SHOWN_NUMBERS = 8
@@ -52,16 +54,15 @@ def _test_table(result: dict[str, Any]) -> "Table":
     return table
 
 
-def print_summary(run: "Run") -> None:
-    if run.header.get("comparison"):
-        from evoflock.cli.compare import print_comparison
-
-        print_comparison(run)
-        return
+def print_summary(run: "Run | Comparison") -> None:
     from rich.console import Console
 
+    from evoflock.api.compare.result import Comparison
     from evoflock.search.folder import REPORT
 
+    if isinstance(run, Comparison):
+        print_comparison(run)
+        return
     console, result = Console(markup=False, highlight=False, emoji=False), run.result
     if not console.is_terminal:
         console.width = 200

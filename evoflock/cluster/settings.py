@@ -12,9 +12,9 @@ MAX_WORKERS = 4096
 class ClusterSettings(Settings):
     """The `[cluster]` table."""
 
-    cpus_per_trial: int = Field(1, ge=1)
+    cpus_per_trial: int = Field(default=1, ge=1)
     """The cores, and threads, of each worker."""
-    gpus_per_trial: float = Field(1, ge=0.01)
+    gpus_per_trial: float = Field(default=1, ge=0.01)
     """The GPUs of each worker in a GPU run. With 0.25, four workers share a GPU."""
     worker_wait: Seconds = 300
     """How long a run waits while it has no worker, before it stops."""

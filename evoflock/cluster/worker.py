@@ -33,7 +33,8 @@ class Worker:
     def __init__(self, shipment: Shipment, threads: int) -> None:
         if REAL_HOME in os.environ:
             os.environ["HOME"] = os.environ[REAL_HOME]
-        shipment.unpack(ray._private.worker._global_node.get_session_dir_path())
+        node: Any = ray._private.worker._global_node
+        shipment.unpack(node.get_session_dir_path())
         self._threads = threads
         self._objectives: dict[int, Objective] = {}
 
@@ -57,7 +58,8 @@ class Worker:
             return ray.get(switchboard.ask.remote(number, message))
 
         try:
-            task = Task(self._objectives[key], *pickle.loads(call), listener=ask)
+            function, args = pickle.loads(call)
+            task = Task(self._objectives[key], function, args, listener=ask)
             done = attempt(task, "", self._threads)
             return cloudpickle.dumps(done.value), done.fault, done.seconds
         except Exception as error:

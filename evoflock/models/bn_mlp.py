@@ -45,7 +45,7 @@ class BatchNormMLP(Perceptron):
                 "scaling": "standard",
             }
         batch_size = batch_size_for(len(data.development))
-        return layers | {"optimizer": "adam", "lr": 1e-3, "batch_size": batch_size, "scaling": "whiten"}
+        return layers | {"optimizer": "adam", "lr": 1e-3, "batch_size": batch_size, "scaling": "whiten+rank"}
 
     def ranges(self, data: Table) -> dict[str, Any]:
         layers = {"depth": {"low": 1, "high": 3}, "width": {"low": 8, "high": 128, "log": True}}

@@ -65,7 +65,8 @@ class Perceptron(Model):
         return hyper.scaling
 
     def size(self, design: Design, data: Table) -> int:
-        return int(design.architecture.size(data.width, self.task.outputs))
+        ranks = len(data.numeric) if design.encoding == "whiten+rank" else 0
+        return int(design.architecture.size(data.width + ranks, self.task.outputs))
 
     def override(self, base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         """`width` replaces `width_1`, `width_2`, ... as well."""

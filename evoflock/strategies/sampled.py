@@ -26,7 +26,7 @@ class Sampled(Strategy):
         self.optuna_space = OptunaSpace(self.space)
         with quiet_optuna():
             sampler = self.sampler(derive_seed(context.seed, "sampler"))
-            directions = ["minimize"] * context.objectives
+            directions = [optuna.study.StudyDirection.MINIMIZE] * context.objectives
             self.study = optuna.create_study(sampler=sampler, directions=directions, study_name="evoflock")
         self._pending: dict[int, list[optuna.Trial]] = {}
         self._losses = np.empty((0, context.objectives))

@@ -177,7 +177,7 @@ def test_missing_markers_apply_to_their_own_column_and_to_later_tables():
     assert sheet.frame.isna().to_numpy().tolist() == [[True, False, False], [True, False, True]]
     Path("new.csv").write_text("b;A\n0;0\n")
     assert read_like("new.csv", sheet.settings.saved()).frame.isna().to_numpy().tolist() == [[False, True]]
-    with pytest.raises(InputError, match='no column "glucos". Did you mean "glucose"'):
+    with pytest.raises(InputError, match=r'no column "glucos"\. Did you mean "glucose"'):
         read("glucose,y\n0,1\n", missing={"glucos": 0})
 
 

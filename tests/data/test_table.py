@@ -6,6 +6,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import rankdata
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
@@ -152,7 +153,7 @@ def test_rows_of_a_coarse_table_are_duplicates_only_if_all_columns_agree():
     frame = pd.DataFrame(random.integers(2, size=(400, 7)), columns=[*"abcdef", "sick"])
     assert_never_parted(table(frame), frame.astype(str).agg("".join, axis=1))
     assert table(frame.assign(id=np.arange(400))).groups is None
-    with pytest.raises(InputError, match='data.duplicates = "apart"'):
+    with pytest.raises(InputError, match=r'data\.duplicates = "apart"'):
         table(frame[["a", "b", "sick"]])
 
 
@@ -253,3 +254,13 @@ def test_every_format_gives_the_same_rows_bit_for_bit():
     assert len({data.fingerprint for data in tables}) == 1
     assert tables[0].categorical == ["ward", "smoker", "stage"]
     assert cloudpickle.loads(cloudpickle.dumps(tables[0])).settings.path is None
+
+
+def test_ranks_follow_scipy_and_stay_bounded_for_new_values():
+    random = np.random.default_rng(0)
+    frame = patients(600).assign(age=random.lognormal(size=600), dose=random.poisson(1, 600), noise=1.0)
+    data = table(frame.drop(columns="ward"))
+    encoder, raw = data.encoder(data.development, "whiten+rank"), data.raw(data.development)
+    expected = (rankdata(raw, axis=0) - 0.5 - len(raw) / 2) / len(raw) * 12**0.5
+    assert encoder.inputs(raw)[:, 3:] == pytest.approx(expected, abs=0.06)
+    assert np.abs(encoder.inputs(raw * 1e6)[:, 3:]).max() < 1.8

@@ -1,13 +1,12 @@
-"""A comparison's folder, opened for reading. Opening one executes nothing from it."""
+"""A comparison's folder, opened for reading."""
 
-import json
-import tomllib
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from evoflock.api.opened import Opened
 from evoflock.search.errors import InputError, suggest
-from evoflock.search.folder import REPORT, RESULT, SPEC, RunFolder
+from evoflock.search.folder import REPORT, RESULT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,40 +15,18 @@ RUNS_TABLE, CURVES = "runs.csv", "curves.csv"
 EXPORTS = {"markdown": "tables.md", "latex": "tables.tex"}
 
 
-class Comparison:
-    """A finished, running or interrupted comparison, as it stood when each attribute was first read."""
-
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder, self.path = folder, folder.path
-        self.header = folder.header()
-
+class Comparison(Opened):
     def __repr__(self) -> str:
         return f"Comparison({str(self.path)!r}, {self.status})"
 
-    @cached_property
-    def spec(self) -> dict[str, Any]:
-        return tomllib.loads((self.path / SPEC).read_text(encoding="utf-8-sig"))
-
-    @cached_property
-    def result(self) -> dict[str, Any]:
-        """What result.json holds; before the end, how far it has come."""
-        *_, last = self.folder.journal.read("run", "begin", "end")
-        if last["kind"] == "end" and last["error"] is None:
-            return dict(json.loads((self.path / RESULT).read_bytes()))
-        status = "failed" if last["kind"] == "end" else "running" if self.folder.owner() else "interrupted"
+    def _so_far(self) -> dict[str, Any]:
         planned = done = evaluations = 0
         for record in self.folder.journal.read("plan", "outcome"):
             if record["kind"] == "plan":
                 planned, done, evaluations = record["runs"], record["reused"], record["evaluations"]
             else:
                 done, evaluations = done + 1, evaluations + record.get("evaluations", 0)
-        counts = {"runs_done": done, "runs_planned": planned, "evaluations": evaluations}
-        return {"format": self.header["format"], "status": status, "error": last.get("error")} | counts
-
-    @property
-    def status(self) -> str:
-        """One of complete, running, interrupted and failed."""
-        return str(self.result["status"])
+        return {"runs_done": done, "runs_planned": planned, "evaluations": evaluations}
 
     def _finished(self, name: str) -> Path:
         if self.status != "complete":

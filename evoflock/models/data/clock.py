@@ -95,7 +95,7 @@ class Clock:
                 f"{where}: a series needs regular steps, here of {self}, but {before} is followed by {after}. "
                 "Add up or average the rows to one a step."
             )
-        return np.r_[0, apart.round().cumsum()].astype(np.int64)
+        return np.array(np.r_[0, apart.round().cumsum()], np.int64)
 
     def later(self, time: Any, steps: int) -> Any:
         count = steps * self.stride

@@ -20,10 +20,10 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 
 class ReadSettings(Settings):
     encoding: str | None = None
-    separator: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    separator: str | None = Field(default=None, pattern=r"^[\t -!#-~]$")
     decimal: Literal[".", ","] | None = None
     sheet: str | int | None = None
-    header_row: int | None = Field(None, ge=1)
+    header_row: int | None = Field(default=None, ge=1)
     day_first: bool | None = None
     missing: dict[str, Names] = {}
     """More markers of a missing value, by column. A plain list is for every column."""

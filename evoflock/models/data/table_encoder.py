@@ -13,12 +13,14 @@ from evoflock.models.data.reader import read_like
 from evoflock.models.data.words import quoted
 from evoflock.search.space import Array
 
-Scaling: TypeAlias = Literal["standard", "whiten", "minmax"]
+Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax"]
 
 MAX_LEVELS = 100
 """A categorical column's commonest levels get a column each. Rarer and unseen ones get none."""
 FEW_LEVELS = 20
 MAX_WHITENED = 1000
+"""With more numeric columns, they are only standardised."""
+KNOTS = 65
 
 
 def _scale_of(values: Array, scaling: str, flat: float) -> tuple[Array, Array]:
@@ -36,6 +38,16 @@ def _whitening(standard: Array) -> Array:
     variances, axes = np.linalg.eigh(standard.T @ standard / rows)
     floor = 1e-3 + (columns / rows) ** 2
     return np.asarray(axes * np.sqrt((1 + floor) / (variances.clip(0) + floor)) @ axes.T)
+
+
+def _ranks(values: Array, knots: Array) -> Array:
+    """Each value's place among its column's quantiles, with mean 0 and variance near 1. Ties share a place."""
+    places = np.linspace(-(3**0.5), 3**0.5, KNOTS)
+    ranks = np.empty_like(values)
+    for at, column in enumerate(knots.T):
+        distinct, first, count = np.unique(column, return_index=True, return_counts=True)
+        ranks[:, at] = np.interp(values[:, at], distinct, (places[first] + places[first + count - 1]) / 2)
+    return ranks
 
 
 def _known_mean(values: Array) -> Array:
@@ -73,6 +85,8 @@ class TableEncoder(Encoder):
     spread: Array
     """Infinite for a column that was constant: no weight was trained for it, so it must stay at zero."""
     rotation: Array | None = None
+    knots: Array | None = None
+    """The quantiles of each numeric column, if its rank is an input too."""
 
     @classmethod
     def fit(
@@ -98,12 +112,13 @@ class TableEncoder(Encoder):
         fill = _known_mean(np.where(kept, values, np.nan))
         values = np.where(kept, values, fill)
         centre, spread = _scale_of(values, scaling, np.inf)
-        whiten = scaling == "whiten" and 1 < len(numeric) <= MAX_WHITENED
+        whiten = scaling.startswith("whiten") and 0 < len(numeric) <= MAX_WHITENED
         rotation = _whitening((values - centre) / spread) if whiten else None
+        knots = np.quantile(values, np.linspace(0, 1, KNOTS), axis=0) if whiten and scaling != "whiten" else None
         levels = {name: _commonest(raw[name]) for name in features.categorical}
-        target_scale = (np.zeros(1), np.ones(1)) if targets is None else _scale_of(targets, scaling, 1.0)
+        middle, unit = (np.zeros(1), np.ones(1)) if targets is None else _scale_of(targets, scaling, 1.0)
         columns = numeric, levels, features.dates, features.text, reading
-        return cls(*target_scale, *columns, fences, fill, flagged, centre, spread, rotation)
+        return cls(middle, unit, *columns, fences, fill, flagged, centre, spread, rotation, knots)
 
     def read(self, source: Any, **options: Any) -> pd.DataFrame:
         sheet = read_like(source, self.reading, self.text, **options)
@@ -121,8 +136,11 @@ class TableEncoder(Encoder):
     def inputs(self, raw: pd.DataFrame) -> Array:
         values = np.asfortranarray(raw[self.numeric].to_numpy(np.float64))
         kept = (values >= self.fences[0]) & (values <= self.fences[1])
-        scaled = (np.where(kept, values, self.fill) - self.centre) / self.spread
+        filled = np.where(kept, values, self.fill)
+        scaled = (filled - self.centre) / self.spread
         parts = [scaled if self.rotation is None else scaled @ self.rotation, np.isnan(values[:, self.flagged])]
+        if self.knots is not None:
+            parts.append(_ranks(filled, self.knots))
         parts += [
             _positions(raw[name], levels)[:, None] == np.arange(len(levels)) for name, levels in self.levels.items()
         ]

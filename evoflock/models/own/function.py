@@ -131,7 +131,8 @@ class Function(Objective):
                 scores, metrics = read_many(returned, self.scores, len(batch))
             except TypeError as error:
                 return self._failed(error).take([0] * len(batch))
-            return Results(scores, np.ones(len(batch)), metrics and [Detail(metrics=each) for each in metrics])
+            details = [Detail(metrics=each) for each in metrics] if metrics else None
+            return Results(scores, np.ones(len(batch)), details)
         halves = [batch.take(rows) for rows in np.array_split(np.arange(len(batch)), 2)]
         return Results.join([self._many(half) for half in halves], [half.values for half in halves])
 

@@ -72,8 +72,8 @@ class OwnModule(Model):
     def check(self, space: Named, data: Table) -> None:
         if "lm" in getattr(space.parameters["optimizer"], "options", ()):
             raise InputError('The optimizer "lm" works with the built-in perceptrons only.')
-        self.inputs = data.encoder(data.development, "standard").inputs(data.raw(data.development[:1])).shape[1]
         design = self.design(self.untuned(data))
+        self.inputs = data.encoder(data.development, design.encoding).inputs(data.raw(data.development[:1])).shape[1]
         try:
             reason = obstacle(design.architecture, self.inputs, self.task.outputs)
         except Exception as error:

@@ -34,7 +34,7 @@ class Convolution:
         result = torch.baddbmm(self.weights.bias[..., None], taps[0], self._seen[0])
         for tap, seen in zip(taps[1:], self._seen[1:], strict=True):
             result.baddbmm_(tap, seen)
-        self._result: Tensor = result.relu_().unflatten(2, x.shape[2:])
+        self._result = result.relu_().view(*result.shape[:2], *x.shape[2:])
         return self._result
 
     def backward(self, slopes: Tensor) -> Tensor:
