@@ -43,14 +43,14 @@ def _rows(data: bytes, separator: str, strict: bool = False) -> Iterator[list[st
 
 
 def _separator(data: bytes) -> str:
-    """The one that cuts the most rows into one number of cells."""
+    """The one that cuts the largest share of the rows into one number of cells."""
 
-    def evenness(separator: str) -> int:
+    def evenness(separator: str) -> float:
         try:
-            widths = Counter(len(row) for row in islice(_rows(data, separator), HEAD) if len(row) > 1)
+            widths = Counter(map(len, islice(_rows(data, separator), HEAD)))
         except csv.Error:
             return 0
-        return max(widths.values(), default=0)
+        return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
     return max(SEPARATORS, key=evenness)
 
