@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import socket
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -31,6 +32,8 @@ def versions() -> dict[str, str]:
 
 class Worker:
     def __init__(self, shipment: Shipment, threads: int) -> None:
+        # Ray's handler raises SystemExit inside the running trial, which would then be recorded as failed.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if REAL_HOME in os.environ:
             os.environ["HOME"] = os.environ[REAL_HOME]
         node: Any = ray._private.worker._global_node

@@ -1,6 +1,7 @@
 """The contract of every executor, and what only actors can do. One Ray serves the whole file."""
 
 import os
+import signal
 import sys
 import threading
 import time
@@ -110,10 +111,11 @@ def test_what_a_worker_prints_reaches_the_driver(actors, capsys):
     support.wait_until(lambda: actors.poll() or "from afar" in capsys.readouterr().out)
 
 
-def test_a_lost_actors_task_is_run_again(actors, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_a_lost_actors_task_is_run_again(actors, tmp_path, ending):
     def flaky(params):
         if params["x"] > 3 and first_time(tmp_path / "died"):
-            die()
+            os.kill(os.getpid(), ending)
         return sleepy(params)
 
     settings = {"space": SPACE, "strategy": "ga", "budget": 70}

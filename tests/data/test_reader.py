@@ -67,6 +67,8 @@ SAVED = {
     "a dot from SAS": CLEAN.replace("25,", "25,."),
     "a spreadsheet's error": CLEAN.replace("25,", "25,#DIV/0!"),
     "typography": CLEAN.replace("-", "\u2212").replace("61", "\uff16\uff11"),
+    "negatives in brackets": CLEAN.replace("-20.25", "(20.25)"),
+    "trailing minus": CLEAN.replace("-20.25", "20.25-"),
     "totals": CLEAN + "Total,1215.75,109\n",
     "footnotes": CLEAN + ",,\nSource: the clinic,,\n",
     "a remark": CLEAN + "(3 rows)\n",

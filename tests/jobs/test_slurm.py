@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,6 +55,7 @@ def until(job, condition):
 def start_again(job):
     """Slurm holds a requeued job back for two minutes."""
     until(job, lambda: job.status().state == "queued")
+    time.sleep(2)  # A node refuses a job that starts in the second in which it last ended.
     slurm.call("scontrol", "update", f"JobId={job.id}", "StartTime=now")
 
 

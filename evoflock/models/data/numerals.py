@@ -28,11 +28,14 @@ def plainly(cells: pa.Array) -> pa.Array | None:
 
 
 def respelled(cells: pa.Array) -> pa.Array:
-    """With ASCII digits and signs. A lone dash or dot, as statistics programs leave, is missing."""
+    """With ASCII digits, and signs in front. A lone dash or dot, as statistics programs leave, is missing."""
     cells = pc.if_else(pc.is_in(cells, _DASHES), None, cells)
-    if not bytes_of(cells).isascii():
+    if not (written := bytes_of(cells)).isascii():
         for wide, narrow in zip("０１２３４５６７８９．－\u2212\u2019", "0123456789.--'", strict=True):  # noqa: RUF001
             cells = pc.replace_substring(cells, wide, narrow)
+    if b"-" in written or b")" in written:
+        # Accounts write -5 as (5) or 5-.
+        cells = pc.replace_substring_regex(cells, r"^(?:\(([\d., ]+)\)|([\d., ]+)-)$", r"-\1\2")
     return cells
 
 

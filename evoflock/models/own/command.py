@@ -4,7 +4,9 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +26,7 @@ STEPS = ("step", "epoch")
 """A line with one of these keys is also a report for pruning."""
 SCRIPTS = (".py", ".sh", ".r", ".jl")
 TAIL_BYTES = 2000
+SIGNAL_S = 2.0
 _GUARD = "exec 3<&0; (read _ <&3; kill -s KILL 0) & wait"
 """Kills its process group when its input closes. It waits in a subshell, since Ray kills a dying worker's children."""
 
@@ -107,6 +110,9 @@ class Command(Function):
                 if names[0] in record and (step := next((key for key in STEPS if key in record), None)):
                     trial.report(record[step], record[names[0]])
             code = process.wait()
+        if code in (-signal.SIGTERM, 128 + signal.SIGTERM):
+            # A scheduler ends a job's processes one by one. If ours is next, this trial is run again, not failed.
+            time.sleep(SIGNAL_S)
         missing = [name for name in names if name not in last]
         if not code and not missing:
             return last
