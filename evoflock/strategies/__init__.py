@@ -5,7 +5,7 @@ from evoflock.search.registry import Entry, Registry
 STRATEGIES = Registry(
     "strategy",
     {
-        "tpe": Entry("evoflock.strategies.bayesian:TPE", "Optuna's tree-structured Parzen estimator"),
+        "tpe": Entry("evoflock.strategies.tpe:TPE", "Optuna's tree-structured Parzen estimator"),
         "gp": Entry("evoflock.strategies.bayesian:GP", "Optuna's Gaussian process, for few and costly trials"),
         "nsga2": Entry("evoflock.strategies.sampled:NSGA2", "Optuna's NSGA-II, for several objectives"),
         "ga": Entry("evoflock.strategies.ga:GA", "genetic algorithm with roulette selection and fixed rates"),

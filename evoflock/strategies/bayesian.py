@@ -5,6 +5,8 @@ So a resumed run goes on exactly, and a round's cost is bounded by `history`.
 """
 
 from abc import abstractmethod
+from copy import copy
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,13 @@ class BayesianSettings(StrategySettings):
     population: int = Field(16, ge=1, le=10_000)
     ahead: int = Field(1, ge=0, le=1000)
     history: int = Field(256, ge=32)
+
+
+class _Past(FrozenTrial):
+    """A study deep-copies each trial that it is given, which would cost more than the sampling. These never change."""
+
+    def __deepcopy__(self, memo: object) -> "_Past":
+        return copy(self)
 
 
 class Bayesian(Strategy):
@@ -51,10 +60,12 @@ class Bayesian(Strategy):
         return np.sort(np.concatenate([ranked[: limit // 8], others]))
 
     def _trial(self, params: Params, losses: list[float] | None) -> FrozenTrial:
-        state = TrialState.RUNNING if losses is None else TrialState.COMPLETE
-        return optuna.trial.create_trial(
-            state=state, values=losses, params=params, distributions=self.optuna_space.distributions
-        )
+        state, ended = (TrialState.RUNNING, None) if losses is None else (TrialState.COMPLETE, datetime.min)
+        return _Past(
+            number=-1, trial_id=-1, state=state, value=None, values=losses, datetime_start=datetime.min,
+            datetime_complete=ended, params=params, distributions=self.optuna_space.distributions,
+            user_attrs={}, system_attrs={}, intermediate_values={},
+        )  # fmt: skip
 
     def _study(self, round: int) -> optuna.Study:
         sampler = self.sampler(derive_seed(self.context.seed, "sampler", round))
@@ -80,11 +91,6 @@ class Bayesian(Strategy):
         del self._pending[round]
         self._told += self.optuna_space.params(values, self.random(round))
         self._losses = np.concatenate([self._losses, losses])
-
-
-class TPE(Bayesian):
-    def sampler(self, seed: int) -> optuna.samplers.BaseSampler:
-        return optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
 
 
 class GP(Bayesian):

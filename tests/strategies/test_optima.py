@@ -3,6 +3,7 @@
 import numpy as np
 import optuna
 import pytest
+from optuna.samplers import TPESampler
 
 import evoflock as ef
 from evoflock.api.export import export_optuna
@@ -114,3 +115,12 @@ def test_an_export_keeps_failures_and_choices_and_overwrites_nothing():
     assert {trial.params["layers"] for trial in study.trials} == {"[8]", "[8, 4]", None}
     with pytest.raises(ef.InputError, match="exists already"):
         export_optuna(found.path, "study.log")
+
+
+def test_tpe_fits_optunas_estimators_once_a_round_and_still_draws_distinct_candidates(monkeypatch):
+    fits, sample = [], TPESampler._sample
+    monkeypatch.setattr(TPESampler, "_sample", lambda *args: fits.append(1) or sample(*args))
+    run = minimize(lambda p: p["x"] ** 2 + p["n"], {"x": ef.Float(-5, 5), "n": ef.Int(0, 3)}, budget=96)
+    assert len(fits) == 4
+    assert run.trials["x"].nunique() == 96
+    assert run.trials["score"][-32:].median() < run.trials["score"][:32].median() / 3

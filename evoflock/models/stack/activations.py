@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +12,7 @@ Calls: TypeAlias = list[Callable[[], Any]]
 ActivationName: TypeAlias = Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "logistic", "arctan"]
 
 _aten = torch.ops.aten
+_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class Activation(NamedTuple):
@@ -22,19 +24,25 @@ class Activation(NamedTuple):
     """The slope follows from the output, which may therefore overwrite the input."""
 
 
+def _in_numpy(function: np.ufunc, x: Tensor, y: Tensor) -> Calls:
+    """With AVX-512, NumPy's tanh and arctan are two to ten times quicker than torch's. Otherwise no calls."""
+    return [partial(function, x.numpy(), y.numpy())] if _AVX512 and x.is_cpu else []
+
+
 def _tanh(x: Tensor, y: Tensor) -> Calls:
     # 2 sigmoid(2x) - 1 takes a third of the time of torch's tanh on a CPU.
     minus_one = x.new_full((), -1.0)
-    return [partial(torch.add, x, x, out=y), y.sigmoid_, partial(torch.add, minus_one, y, alpha=2, out=y)]
+    calls: Calls = [partial(torch.add, x, x, out=y), y.sigmoid_, partial(torch.add, minus_one, y, alpha=2, out=y)]
+    return _in_numpy(np.tanh, x, y) or calls
+
+
+def _arctan(x: Tensor, y: Tensor) -> Calls:
+    return _in_numpy(np.arctan, x, y) or [partial(torch.atan, x, out=y)]
 
 
 def _arctan_slope(x: Tensor, y: Tensor, slope: Tensor) -> Calls:
     scratch = torch.empty_like(x)
-    return [
-        partial(torch.mul, x, x, out=scratch),
-        partial(scratch.add_, x.new_ones(())),
-        partial(slope.div_, scratch),
-    ]
+    return [partial(torch.addcmul, x.new_ones(()), x, x, out=scratch), partial(slope.div_, scratch)]
 
 
 ACTIVATIONS: dict[ActivationName, Activation] = {
@@ -65,5 +73,5 @@ ACTIVATIONS: dict[ActivationName, Activation] = {
         lambda x, y: [y.sigmoid_],
         lambda x, y, s: [partial(_aten.sigmoid_backward.grad_input, s, y, grad_input=s)],
     ),
-    "arctan": Activation(lambda x, y: [partial(torch.atan, x, out=y)], _arctan_slope, in_place=False),
+    "arctan": Activation(_arctan, _arctan_slope, in_place=False),
 }

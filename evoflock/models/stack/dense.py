@@ -135,10 +135,14 @@ class DenseStack(Stack):
     def _compile(self, rows: int, training: bool) -> Program:
         new = self.grads.new_empty
         shape = (self.members, self.frame.outputs, rows)
-        program = Program(new(self.members, rows, *self.frame.inputs), new(shape), new(shape))
+        # With one fold all members see the same rows, and one copy of them stays in the cache.
+        shared = self.frame.copies == 1
+        given = new(1, *self.frame.inputs, rows).mT if shared else new(self.members, rows, *self.frame.inputs)
+        program = Program(given, new(shape), new(shape))
+        inputs = program.inputs.expand(self.members, -1, -1).mT
         # By a block's first member: its latest activations, and where the slope at them belongs.
         flowing: dict[int, tuple[Tensor, Tensor | None]] = {
-            block.members.start: (program.inputs[block.members.start : block.members.stop].mT, None)
+            block.members.start: (inputs[block.members.start : block.members.stop], None)
             for block in self._layers[-1].blocks
         }
         for layer in self._layers:
@@ -211,7 +215,7 @@ class DenseStack(Stack):
     def forward(self, inputs: Tensor, training: bool) -> Tensor:
         program = self._program(inputs.shape[1], training)
         if inputs is not program.source:
-            program.inputs.copy_(inputs)
+            program.inputs.copy_(inputs[: len(program.inputs)])
             program.source = inputs
         for call in program.forward:
             call()

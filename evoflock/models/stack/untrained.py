@@ -40,7 +40,7 @@ class UntrainedLoss:
         tiles, stack = -(-len(vectors) // self.tile), self.stack
         with computing(stack.autograd, stack.frame.device):
             weights = torch.zeros(tiles * self.tile, self.size, device=stack.frame.device)
-            weights[: len(vectors)] = torch.from_numpy(np.ascontiguousarray(vectors))
+            weights[: len(vectors)] = torch.from_numpy(vectors.astype(np.float32))
             losses = torch.linalg.vector_norm(weights, dim=1).square_().mul_(self.l2 / 2)
             loaded = stack.weights.values.detach()
             for inputs, at in self.pieces:
