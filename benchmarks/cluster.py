@@ -7,7 +7,7 @@ from statistics import median
 
 import evoflock as ef
 from benchmarks import simulation
-from benchmarks.harness import Row, Side, alone, seconds
+from benchmarks.harness import Row, alone, paired, seconds
 
 WORKERS = 2
 IN_ORDER = {"name": "tpe", "population": 64, "ahead": 2}
@@ -53,8 +53,8 @@ def pruning(peer, **settings):
 
 def rows():
     mine, theirs = alone(ours, 50_000, cores=WORKERS), alone(tune, 300, cores=WORKERS)
-    for at, (job, unit) in enumerate([("Trivial trials on two actors", "trials/s"), ("Until the first result", "s")]):
-        yield Row(job, unit, Side(mine.value[at]), {"Ray Tune, actors reused": Side(theirs.value[at])})
+    units = ["trials/s", "s to the first result"]
+    yield from paired("Trivial trials on two actors", units, mine, {"Ray Tune, actors reused": theirs})
     yield Row("The driver's ceiling, two actors", "tasks/s", alone(ceiling, 5000, cores=WORKERS))
     yield Row("64 simulated workers, `tpe` in order", "% idle", alone(idle_percent, strategy=IN_ORDER))
     yield Row("64 simulated workers, `tpe`, `async`", "% idle", alone(idle_percent, strategy="tpe", schedule="async"))

@@ -1,10 +1,8 @@
 """A whole comparison, from the command to its report. It should take under 5 minutes on two cores."""
 
-import subprocess
-import sys
 import tempfile
 
-from benchmarks.harness import Row, alone, seconds
+from benchmarks.harness import Row, alone, command_seconds
 
 STRATEGIES = "ga,aga,iga,cma,restart,random"
 
@@ -12,8 +10,7 @@ STRATEGIES = "ga,aga,iga,cma,restart,random"
 def comparison_seconds(seeds):
     options = ["--model", "bp", "--search", "weights", "--strategy", STRATEGIES, "--seeds", str(seeds)]
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "evoflock", "compare", *options, "--device", "cpu", "--out", folder]
-        return seconds(subprocess.run, command, check=True, capture_output=True)
+        return command_seconds("compare", *options, "--device", "cpu", "--out", folder)
 
 
 def rows(seeds=20):

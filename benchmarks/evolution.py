@@ -2,7 +2,7 @@
 
 import tempfile
 
-from benchmarks.harness import Row, alone, search_seconds, seconds, table
+from benchmarks.harness import Row, alone, prepared, search_seconds, seconds, table
 
 FRAME = table(737, 10, regression=True)
 """442 rows are left for fitness once the test and validation rows are set aside."""
@@ -30,24 +30,20 @@ def evotorch():
     import numpy as np
 
     from benchmarks.peers.evolvers import evotorch_rate
-    from evoflock.api.prepare import prepare
-    from evoflock.api.spec import collect
     from evoflock.search.objective import Batch
 
-    objective = prepare(collect(None, NETWORK | {"device": "cpu"})).plan.objective
+    objective = prepared(**NETWORK).plan.objective
 
     def fitness(rows):
         return objective.evaluate(Batch(np.arange(len(rows)), rows)).scores[:, 0]
 
-    return evotorch_rate(fitness, objective.space.size, population=200, generations=1000)
+    return evotorch_rate(fitness, objective.space.size, population=200, seconds=3)
 
 
 def on_actors(actors):
     """Four islands on Ray actors that are already up."""
     from contextlib import closing
 
-    from evoflock.api.prepare import prepare
-    from evoflock.api.spec import collect
     from evoflock.cluster.actors import Actors
     from evoflock.search.drive import drive
     from evoflock.search.folder import RunFolder
@@ -55,7 +51,7 @@ def on_actors(actors):
 
     def search_once(executor, budget):
         strategy = {"name": "iga", "population": 200, "islands": 4}
-        plan = prepare(collect(None, NETWORK | {"device": "cpu", "budget": budget, "strategy": strategy})).plan
+        plan = prepared(**NETWORK, budget=budget, strategy=strategy).plan
         with tempfile.TemporaryDirectory() as path:
             return seconds(drive, executor, [search(plan, RunFolder(path), lambda tally: None)])
 

@@ -3,20 +3,25 @@
 import multiprocessing
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 CORES = sorted(os.sched_getaffinity(0))
 
 
 @dataclass
 class Side:
-    """A figure, and the peak memory of the process that produced it."""
+    """A figure, and the peak memory of the largest process that produced it."""
 
     value: float
     megabytes: float = float("nan")
@@ -29,6 +34,7 @@ class Row:
     """A unit that ends in "/s" is a rate. For any other, lower is better."""
     ours: Side
     peers: dict[str, Side] = field(default_factory=dict)
+    remark: str = ""
 
     def ratio(self, peer):
         ratio = self.ours.value / self.peers[peer].value
@@ -38,7 +44,8 @@ class Row:
 def _measured(cores, function, args, keywords):
     os.sched_setaffinity(0, CORES[:cores])
     value = function(*args, **keywords)
-    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    peak = max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
     return Side(value, peak / 1024)
 
 
@@ -46,7 +53,32 @@ def alone(function, *args, cores=1, **keywords):
     """Call a function in a new process that may use the first `cores` cores, with one thread a library."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measured, cores, function, args, keywords).result()
+        future, peak = pool.submit(_measured, cores, function, args, keywords), 0
+        # The system keeps no account of Ray's workers, which are killed.
+        while not wait([future], timeout=1).done:
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    peak = max(peak, process.memory_info().rss)
+    return Side(future.result().value, max(future.result().megabytes, peak / 2**20))
+
+
+def paired(job, units, ours, peers):
+    """A row for each unit, from sides whose values are tuples."""
+    for at, unit in enumerate(units):
+        mine, *theirs = (Side(side.value[at], side.megabytes) for side in (ours, *peers.values()))
+        yield Row(job, unit, mine, dict(zip(peers, theirs, strict=True)))
+
+
+def command_seconds(*words, module="evoflock"):
+    return seconds(subprocess.run, [sys.executable, "-m", module, *map(str, words)], check=True, capture_output=True)
+
+
+def prepared(**settings):
+    """What `ef.run` would do with these settings."""
+    from evoflock.api.prepare import prepare
+    from evoflock.api.spec import collect
+
+    return prepare(collect(None, {"device": "cpu"} | settings))
 
 
 def seconds(function, *args, **keywords):

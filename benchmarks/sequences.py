@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Row, alone, seconds
+from benchmarks.harness import Row, alone, paired, seconds
 
 ROWS, BATCH = 256, 32
 SIZES = [(12, 1, 16, 32), (52, 1, 16, 3), (26, 16, 32, 32), (9, 100, 64, 32)]
@@ -84,9 +84,11 @@ def optuna_search(frame, budget):
     import optuna
     import torch
 
+    from benchmarks.peers.plain import suggest
     from benchmarks.peers.torch_sequences import cross_validate, folds_of
     from evoflock.models.cnn_lstm import ConvolutionalLSTM
     from evoflock.models.data.series import Series
+    from evoflock.search.space import Named
 
     series = Series.read({"path": frame}, "", 0)
     model = ConvolutionalLSTM(series.task)
@@ -97,25 +99,13 @@ def optuna_search(frame, budget):
     cross_validate(folds[series.window], 1, 1, 1e-3, 0.0, units=8, filters=8)
 
     def objective(trial):
-        params = {
-            name: trial.suggest_float(name, **range)
-            if isinstance(range, dict)
-            else trial.suggest_categorical(name, range)
-            for name, range in space.items()
-        }
+        params = suggest(trial, Named(space))
         return cross_validate(folds[params.pop("window")], training["epochs"], 10, **params)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study, began = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0)), time.perf_counter()
     study.optimize(objective, n_trials=budget)
     return time.perf_counter() - began, study.best_value
-
-
-def search_rows(name, frame, budget):
-    sides = [alone(search, frame, budget) for search in (ours_search, optuna_search)]
-    for at, unit in enumerate(["s", "validation RMSE"]):
-        ours, theirs = (type(side)(side.value[at], side.megabytes) for side in sides)
-        yield Row(f"Default search of `cnn-lstm`, {name}, one core", unit, ours, {"Optuna with torch.nn": theirs})
 
 
 def rows():
@@ -127,4 +117,7 @@ def rows():
             alone(ours_training, *size),
             {"nn.LSTM loop": alone(loop_training, *size)},
         )
-    yield from search_rows("30 years of months", monthly(), BUDGET)
+    for name, frame in {"30 years of months": monthly(), "10 years of weeks": weekly()}.items():
+        ours, theirs = (alone(search, frame, BUDGET) for search in (ours_search, optuna_search))
+        job = f"Default search of `cnn-lstm`, {name}, one core"
+        yield from paired(job, ["s", "validation RMSE"], ours, {"Optuna with torch.nn": theirs})

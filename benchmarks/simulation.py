@@ -11,8 +11,7 @@ from queue import SimpleQueue
 import numpy as np
 
 import evoflock as ef
-from evoflock.api.prepare import prepare
-from evoflock.api.spec import collect
+from benchmarks.harness import prepared
 from evoflock.search.drive import drive
 from evoflock.search.executor import LISTENER, Done
 from evoflock.search.folder import RunFolder
@@ -105,7 +104,7 @@ class Simulated:
 
 def simulate(executor, function, space, **settings):
     """`function` takes the parameters and the trial."""
-    plan = prepare(collect(None, {"objective": function, "space": space, "device": "cpu"} | settings)).plan
+    plan = prepared(objective=function, space=space, **settings).plan
     # Trials overlap in one process here, so they cannot each redirect its output.
     plan.objective.copies_output = False
     with tempfile.TemporaryDirectory() as path, (folder := RunFolder(path)).owned():

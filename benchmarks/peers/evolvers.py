@@ -32,7 +32,7 @@ def deap_rate(x, y, hidden, population, generations):
     return sum(logbook.select("nevals")) / (time.perf_counter() - began)
 
 
-def evotorch_rate(fitness, size, population, generations):
+def evotorch_rate(fitness, size, population, seconds):
     """`fitness` scores the rows of an array. Parents are not scored again."""
     import torch
     from evotorch import Problem, operators
@@ -53,5 +53,6 @@ def evotorch_rate(fitness, size, population, generations):
     ]
     searcher = GeneticAlgorithm(problem, popsize=population, operators=variation, re_evaluate=False)
     began = time.perf_counter()
-    searcher.run(generations)
+    while time.perf_counter() < began + seconds:
+        searcher.step()
     return evaluations / (time.perf_counter() - began)

@@ -6,6 +6,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from torch import nn
 
+from benchmarks.peers.plain import perceptron
+from evoflock.models.stack.dense import Dense
+
 
 def folds_of(frame, count):
     """Standardised (x, y, valid x, valid y) for each fold, after a fifth is set aside for testing."""
@@ -18,13 +21,8 @@ def folds_of(frame, count):
     return folds
 
 
-def network(inputs, widths, activation="relu", batch_norm=True, dropout=0.0):
-    layers = []
-    for width in widths:
-        layers += [nn.Linear(inputs, width, bias=not batch_norm), *[nn.BatchNorm1d(width)] * batch_norm]
-        layers += [nn.ReLU() if activation == "relu" else nn.Tanh(), *[nn.Dropout(dropout)] * (dropout > 0)]
-        inputs = width
-    return nn.Sequential(*layers, nn.Linear(inputs, 1))
+def network(inputs, widths):
+    return perceptron(Dense(tuple(widths), batch_norm=True), inputs)
 
 
 def epochs_of(model, fold, lr, weight_decay=0.0, batch=32):
@@ -43,10 +41,10 @@ def epochs_of(model, fold, lr, weight_decay=0.0, batch=32):
         yield outputs
 
 
-def cross_validate(folds, epochs, widths, lr, **layers):
+def cross_validate(folds, epochs, widths, lr):
     scores = []
     for fold in folds:
-        training = epochs_of(network(fold[0].shape[1], widths, **layers), fold, lr)
+        training = epochs_of(network(fold[0].shape[1], widths), fold, lr)
         for _ in range(epochs):
             outputs = next(training)
         scores.append(roc_auc_score(fold[3], outputs))

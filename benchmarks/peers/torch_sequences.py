@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 
 class Forecaster(nn.Module):
@@ -22,6 +23,20 @@ class Forecaster(nn.Module):
             return outputs
         weights, intercept, unit = self.linear[:-2, None], self.linear[-2], self.linear[-1]
         return windows.flatten(1) @ (weights + unit / len(weights) * self.skip) + intercept + unit * outputs
+
+
+class Histories(nn.Module):
+    """The network of doc2vec-bilstm, on rows of codes with zeros after their end."""
+
+    def __init__(self, vectors, units, dropout, labels):
+        super().__init__()
+        self.embedding = nn.Embedding.from_pretrained(vectors)
+        self.lstm = nn.LSTM(vectors.shape[1], units, batch_first=True, bidirectional=True)
+        self.output = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * units, labels))
+
+    def forward(self, codes):
+        packed = pack_padded_sequence(self.embedding(codes), (codes != 0).sum(1), True, enforce_sorted=False)
+        return self.output(pad_packed_sequence(self.lstm(packed)[0], padding_value=-1.0)[0].amax(0))
 
 
 def epochs_of(network, x, y, lr, weight_decay=0.0, batch=32):

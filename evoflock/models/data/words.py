@@ -17,6 +17,8 @@ _ENDING = re.compile(r"(?<=\w)\.$|(?<=\d)\.0$")
 
 def tidy(text: str) -> str:
     """Without stray spaces or control characters, and so safe to print."""
+    if text.isascii() and text.isprintable() and " " not in text:
+        return text
     return re.sub(_SPACES, " ", re.sub(_INVISIBLE, "", text)).strip(" ")
 
 

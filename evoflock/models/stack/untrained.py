@@ -12,9 +12,9 @@ from evoflock.models.stack.runtime import computing
 from evoflock.search.seeds import stream
 from evoflock.search.space import Array
 
-TILE_WORK = {"cpu": 1_400_000, "cuda": 200_000_000}
+TILE_WORK = {"cpu": 8_000_000, "cuda": 200_000_000}
 """Multiplications in one pass. On a CPU, few enough for its activations to stay in the cache."""
-MAX_TILE = {"cpu": 32, "cuda": 1024}
+MAX_TILE = {"cpu": 16, "cuda": 1024}
 
 
 class UntrainedLoss:
