@@ -1,10 +1,11 @@
 """Ray Tune, with its actors reused and no loggers or checkpoints to slow it."""
 
+import io
 import logging
 import os
 import shutil
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 
 from evoflock.cluster import quiet
@@ -16,8 +17,11 @@ def _tuner(workers):
     folder = quiet.private_folder()
     os.environ.update(quiet.environment(folder, quiet.write_token(folder / "token")) | quiet.LOOPBACK)
     os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_MAX_PENDING_TRIALS_PG=str(2 * workers))
+    import optuna
     import ray
     from ray import tune
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
 
     def fit(trainable, space, **settings):
         return tune.Tuner(
@@ -29,7 +33,8 @@ def _tuner(workers):
 
     ray.init("local", num_cpus=workers, include_dashboard=False, logging_level=logging.ERROR, _temp_dir=str(folder))
     try:
-        yield fit
+        with redirect_stdout(io.StringIO()):
+            yield fit
     finally:
         ray.shutdown()
         shutil.rmtree(folder, ignore_errors=True)

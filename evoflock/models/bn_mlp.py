@@ -21,6 +21,10 @@ class BatchNormMLP(Perceptron):
     def training_defaults(self) -> dict[str, Any]:
         return {"weight_range": 0.25} | ({"epochs": 175, "patience": 0} if self.paper else {})
 
+    def search_defaults(self, search: str) -> dict[str, Any]:
+        early = search == "architecture" and not self.paper
+        return {"strategy": {"prune_after": 2, "prune_factor": 3}} if early else {}
+
     @property
     def head(self) -> heads.Head:
         # Softplus cannot reach the negative half of a standardised number.

@@ -4,7 +4,7 @@ import math
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evoflock.search.executor import consult
 
@@ -34,6 +34,13 @@ class Cutoffs:
             best > (consult((rung, best)) if self.known is None else self.known.get(rung, math.inf))
             for rung in self.rungs(since, step)
         )
+
+    def among(self, since: float, step: float, rivals: Sequence[float]) -> "Cutoffs":
+        """For candidates that run in step, with these lowest losses: they fill in the rungs that have no cutoff yet."""
+        if self.known is None or len(rivals) < MIN_RIVALS:
+            return self
+        own = {rung: sorted(rivals)[(len(rivals) - 1) // self.factor] for rung in self.rungs(since, step)}
+        return replace(self, known={**own, **self.known}) if own else self
 
 
 class Pruner:

@@ -1,5 +1,7 @@
 """Promise 2: each member of a stack matches the same network trained alone in torch.nn."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -209,3 +211,12 @@ def test_an_epoch_stays_on_its_device_and_reads_nothing_back(optimizer):
     session.initialise()
     session.epoch(feed, next(feed.epochs(40, [stream(0), stream(1)])))
     assert session.only(np.arange(len(entries)) % 2 == 0).stack.weights.values.is_meta
+
+
+def test_a_stack_halves_itself_at_rungs_that_have_no_cutoff_yet():
+    entries = [Entry((i,), Dense((4,)), Update(lr=1e-3 * (1 + i))) for i in range(8)]
+    feed, schedule = Feed(make_folds(), CPU), Schedule(epochs=3, batch_size=27, key=(1,))
+    free = train(DenseStack, entries, feed, heads.Logistic(), schedule)
+    halved = train(DenseStack, entries, feed, heads.Logistic(), replace(schedule, cutoffs=Cutoffs(2, 2)))
+    ranked = np.argsort([min(loss for _, loss in each.curve[:2]) for each in free])
+    assert [(halved[at].status, halved[at].epochs) for at in ranked] == [("complete", 3)] * 4 + [("pruned", 2)] * 4

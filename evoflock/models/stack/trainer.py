@@ -61,7 +61,7 @@ class Trained:
 
     def judge(self, epoch: int, loss: float, schedule: Schedule) -> bool:
         """Take in a validation loss. Says whether this epoch is the one to keep, so far."""
-        since, self.epochs = self.epochs, epoch
+        self.epochs = epoch
         if not np.isfinite(loss):
             self.status = "diverged"
             return False
@@ -75,8 +75,6 @@ class Trained:
         stalled = 0 < schedule.patience <= epoch - self.progress_epoch
         if stalled or epoch == schedule.epochs or loss <= schedule.goal:
             self.status = "complete"
-        elif schedule.cutoffs.prunes(since, epoch, self.lowest):
-            self.status = "pruned"
         return keep
 
 
@@ -111,6 +109,8 @@ def _review(session: Session, present: list[Trained], feed: Feed, schedule: Sche
     outputs, losses = session.validate(feed)
     if schedule.keep_weights or schedule.penalised:
         weights, statistics = session.vectors("weights"), session.vectors("statistics")
+    rivals = [result for result in present if result.status == "running"]
+    since = rivals[0].epochs
     for at, (result, entry) in enumerate(zip(present, session.entries, strict=True)):
         if result.status != "running":
             continue
@@ -120,3 +120,7 @@ def _review(session: Session, present: list[Trained], feed: Feed, schedule: Sche
             result.outputs = outputs[at].copy()
             if schedule.keep_weights:
                 result.weights, result.statistics = weights[at].copy(), statistics[at].copy()
+    cutoffs = schedule.cutoffs.among(since, epoch, [result.lowest for result in rivals])
+    for result in rivals:
+        if result.status == "running" and cutoffs.prunes(since, epoch, result.lowest):
+            result.status = "pruned"
