@@ -11,7 +11,7 @@ from benchmarks.harness import Row, alone, paired, seconds
 
 WORKERS = 2
 IN_ORDER = {"name": "tpe", "population": 64, "ahead": 2}
-TARGET, SEEDS = 0.14, 20
+TARGET, SEEDS = 0.14, 100
 
 
 def ours(trials):
@@ -58,5 +58,8 @@ def rows():
     yield Row("The driver's ceiling, two actors", "tasks/s", alone(ceiling, 5000, cores=WORKERS))
     yield Row("64 simulated workers, `tpe` in order", "% idle", alone(idle_percent, strategy=IN_ORDER))
     yield Row("64 simulated workers, `tpe`, `async`", "% idle", alone(idle_percent, strategy="tpe", schedule="async"))
-    peers = {"Optuna's successive halving": alone(pruning, True)}
-    yield Row("16 simulated workers reach a target", "simulated s", alone(pruning, False), peers)
+    peers = {
+        "Optuna's successive halving at our rungs": alone(pruning, True, min_resource=5, reduction_factor=2),
+        "at its defaults": alone(pruning, True),
+    }
+    yield Row("16 simulated workers reach a target, median", "simulated s", alone(pruning, False), peers)

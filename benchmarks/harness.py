@@ -37,8 +37,8 @@ class Row:
     remark: str = ""
 
     def ratio(self, peer):
-        ratio = self.ours.value / self.peers[peer].value
-        return ratio if self.unit.endswith("/s") else 1 / ratio
+        ours, theirs = self.ours.value, self.peers[peer].value
+        return ours / theirs if self.unit.endswith("/s") else theirs / ours
 
 
 def _measured(cores, function, args, keywords):

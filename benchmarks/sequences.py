@@ -1,5 +1,6 @@
 """Stacked LSTMs against a loop over nn.LSTM, and the default search of cnn-lstm against Optuna with torch.nn."""
 
+import math
 import tempfile
 import time
 
@@ -11,7 +12,7 @@ from benchmarks.harness import Row, alone, paired, seconds
 ROWS, BATCH = 256, 32
 SIZES = [(12, 1, 16, 32), (52, 1, 16, 3), (26, 16, 32, 32), (9, 100, 64, 32)]
 """Steps, inputs, units and networks."""
-BUDGET = 48
+BUDGET, SEEDS = 48, 3
 
 
 def _examples(steps, inputs):
@@ -22,6 +23,7 @@ def _examples(steps, inputs):
 def ours_training(steps, inputs, units, networks, epochs):
     import torch
 
+    from evoflock.models.problem import STACK_WORK
     from evoflock.models.stack import heads
     from evoflock.models.stack.feed import Examples, Feed, Fold
     from evoflock.models.stack.rules import Update
@@ -33,7 +35,12 @@ def ours_training(steps, inputs, units, networks, epochs):
     feed = Feed([Fold(Examples(x[:ROWS], y[:ROWS]), Examples(x[ROWS:], y[ROWS:]))], torch.device("cpu"))
     entries = [Entry((i,), Recurrent(units=units), Update(lr=1e-3 * (1 + i / 9))) for i in range(networks)]
     train(SequenceStack, entries[:1], feed, heads.Squared(), Schedule(1, BATCH, (0,)))
-    took = seconds(train, SequenceStack, entries, feed, heads.Squared(), Schedule(epochs, BATCH, (0,), every=epochs))
+    # As a search would cut them.
+    count = math.ceil(networks * entries[0].architecture.size(inputs) * BATCH / STACK_WORK["cpu"])
+    schedule = Schedule(epochs, BATCH, (0,), every=epochs)
+    took = sum(
+        seconds(train, SequenceStack, entries[at::count], feed, heads.Squared(), schedule) for at in range(count)
+    )
     return networks * epochs * ROWS / BATCH / took
 
 
@@ -68,18 +75,18 @@ def weekly():
     return pd.DataFrame({"date": pd.date_range("2005-01-03", periods=520, freq="7D"), "cases": cases})
 
 
-def ours_search(frame, budget):
+def ours_search(frame, seed):
     """The seconds of the default search, and its best validation RMSE."""
     from sklearn import linear_model  # noqa: F401 (imports are not timed on either side)
 
     import evoflock as ef
 
     with tempfile.TemporaryDirectory() as folder:
-        run = ef.run(model="cnn-lstm", data=frame, budget=budget, workers=1, device="cpu", out=folder, quiet=True)
+        run = ef.run(model="cnn-lstm", data=frame, seed=seed, workers=1, device="cpu", out=folder, quiet=True)
         return run.result["seconds"]["search"], run.trials["score"].min()
 
 
-def optuna_search(frame, budget):
+def optuna_search(frame, seed):
     """The same space, folds, network and early stopping, with TPE and no pruning."""
     import optuna
     import torch
@@ -95,7 +102,7 @@ def optuna_search(frame, budget):
     space, training = model.ranges(series), model.training_defaults()
     series.make_room(max(space["window"]))
     folds = {window: folds_of(series, window, training["folds"]) for window in space["window"]}
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     cross_validate(folds[series.window], 1, 1, 1e-3, 0.0, units=8, filters=8)
 
     def objective(trial):
@@ -103,9 +110,13 @@ def optuna_search(frame, budget):
         return cross_validate(folds[params.pop("window")], training["epochs"], 10, **params)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study, began = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0)), time.perf_counter()
-    study.optimize(objective, n_trials=budget)
+    study, began = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed)), time.perf_counter()
+    study.optimize(objective, n_trials=BUDGET)
     return time.perf_counter() - began, study.best_value
+
+
+def averaged(search, frame):
+    return np.mean([search(frame, seed) for seed in range(SEEDS)], axis=0)
 
 
 def rows():
@@ -118,6 +129,6 @@ def rows():
             {"nn.LSTM loop": alone(loop_training, *size)},
         )
     for name, frame in {"30 years of months": monthly(), "10 years of weeks": weekly()}.items():
-        ours, theirs = (alone(search, frame, BUDGET) for search in (ours_search, optuna_search))
+        ours, theirs = (alone(averaged, search, frame) for search in (ours_search, optuna_search))
         job = f"Default search of `cnn-lstm`, {name}, one core"
         yield from paired(job, ["s", "validation RMSE"], ours, {"Optuna with torch.nn": theirs})
