@@ -1,4 +1,4 @@
-"""A run as an Optuna study, in the journal file storage that optuna-dashboard opens."""
+"""A run as an Optuna study, in a file that optuna-dashboard opens."""
 
 import json
 import tempfile
@@ -19,6 +19,9 @@ from evoflock.search.errors import InputError
 from evoflock.search.folder import write_whole
 from evoflock.search.space import Choice, Parameter, parse_parameter
 from evoflock.strategies.optuna_space import distribution, quiet_optuna
+
+SQLITE = (".db", ".sqlite", ".sqlite3")
+"""A file with another ending is in Optuna's journal format."""
 
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
@@ -74,7 +77,7 @@ def export_optuna(folder: str | Path, out: str | Path) -> str:
     with tempfile.TemporaryDirectory() as scratch, quiet_optuna():
         path = Path(scratch, "study.log")
         study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(path))),
+            storage=f"sqlite:///{path}" if out.suffix in SQLITE else JournalStorage(JournalFileBackend(str(path))),
             study_name=run.path.name,
             directions=["maximize" if maximize else "minimize" for _, maximize in scores],
         )

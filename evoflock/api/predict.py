@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from evoflock.api.result import load
-from evoflock.search.csvfile import to_csv
+from evoflock.search.csvfile import write_csv
 from evoflock.search.errors import InputError
-from evoflock.search.folder import TRIALS, write_whole
+from evoflock.search.folder import TRIALS
 
 
 def predict(folder: Path, source: Path, out: Path, model: Any = None, **options: Any) -> int:
@@ -16,10 +16,4 @@ def predict(folder: Path, source: Path, out: Path, model: Any = None, **options:
     precious = [source, run.path / TRIALS, *(Path(data[key]) for key in ("path", "test_path") if key in data)]
     if out.resolve() in {path.resolve() for path in precious}:
         raise InputError(f"Predictions would overwrite {out}. Choose another --out.")
-    table = run.model.table(source, **options)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(out, to_csv(table))
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-    return len(table)
+    return write_csv(out, run.model.table(source, **options))

@@ -12,9 +12,9 @@ from evoflock.api.result import Run
 from evoflock.api.spec import IN_MEMORY, PATHS, Spec, collect
 from evoflock.report.record import Record
 from evoflock.report.run_page import render
-from evoflock.search.csvfile import to_csv
+from evoflock.search.csvfile import write_csv
 from evoflock.search.errors import InputError
-from evoflock.search.folder import REPORT, SPEC, RunFolder, write_whole
+from evoflock.search.folder import REPORT, SPEC, RunFolder
 
 if TYPE_CHECKING:
     from evoflock.models.data.dataset import Dataset
@@ -93,10 +93,4 @@ def export_held_out(path: str | Path, out: Path, **given: Any) -> int:
     """Gives the number of rows written."""
     if out.exists():
         raise InputError(f"{out} exists. Give --predictions a new file.")
-    table = held_out(path, **given)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(out, to_csv(table))
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-    return len(table)
+    return write_csv(out, held_out(path, **given))

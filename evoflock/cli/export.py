@@ -10,7 +10,7 @@ from evoflock.cli import options
 
 def command(
     path: options.Folder,
-    optuna: Annotated[Path, Option(metavar="FILE", help="A new file, in Optuna's journal storage format.")],
+    optuna: Annotated[Path, Option(metavar="FILE", help="A new file: SQLite if it ends in .db, or else a journal.")],
 ) -> None:
     """Write a run as a study that Optuna and optuna-dashboard open."""
     from evoflock.api.export import export_optuna

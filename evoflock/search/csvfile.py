@@ -1,9 +1,13 @@
 """The one writer of CSV files."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from evoflock.search.errors import InputError
+from evoflock.search.folder import write_whole
 
 _FORMULA = re.compile(r"\s*[-+=@]|\t")
 _HARMLESS = re.compile(r"[-+/]+|[-+](\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?|[-+](inf|ve)", re.IGNORECASE)
@@ -24,3 +28,13 @@ def to_csv(table: pd.DataFrame) -> bytes:
         if column.dtype.kind in "OU":
             table.isetitem(position, pd.Series([_as_text(cell) for cell in column.tolist()], table.index, object))
     return str(table.to_csv(index=False, lineterminator="\n")).encode()
+
+
+def write_csv(out: Path, table: pd.DataFrame) -> int:
+    """To a path that the user chose. Gives the number of rows."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(out, to_csv(table))
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    return len(table)

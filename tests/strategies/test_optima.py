@@ -115,6 +115,8 @@ def test_an_export_keeps_failures_and_choices_and_overwrites_nothing():
     assert {trial.params["layers"] for trial in study.trials} == {"[8]", "[8, 4]", None}
     with pytest.raises(ef.InputError, match="exists already"):
         export_optuna(found.path, "study.log")
+    name = export_optuna(found.path, "study.db")
+    assert optuna.load_study(study_name=name, storage="sqlite:///study.db").best_params == study.best_params
 
 
 def test_tpe_fits_optunas_estimators_once_a_round_and_still_draws_distinct_candidates(monkeypatch):
