@@ -53,7 +53,8 @@ class Lines(Display):
     def _state(self, tally: Tally) -> str:
         parts = [f"best {tally.leaders.score.name} {tally.leaders.scores[0]:.5g}"] if len(tally.leaders) else []
         share, spent = self._share(tally), time.monotonic() - self.began
-        if self.first is not None and self.first < share < 1:
+        # At first the time is mostly that of starting workers.
+        if self.first is not None and self.first + (0.02 if spent < 30 else 0) < share < 1:
             left = min(spent * (1 - share) / (share - self.first), (self.plan.timeout_s or float("inf")) - spent)
             parts.append(f"{timedelta(seconds=round(min(max(0, left), 1e9)))} left")
         return ", ".join([*parts, *([f"{tally.failures} failed"] if tally.failures else [])])

@@ -1,9 +1,11 @@
 """The command line: parsing and printing only. Commands import the API when they run, to keep --help quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+import evoflock
 from evoflock.cli import (
     cancel,
     catalogue,
@@ -41,6 +43,19 @@ app.command("logs")(logs.command)
 app.command("cancel")(cancel.command)
 app.command("export")(export.command)
 app.command("list")(catalogue.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evoflock {evoflock.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

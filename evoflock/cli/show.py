@@ -34,8 +34,11 @@ def _lines(run: "Run") -> Iterator[str]:
     if result.get("error"):
         yield result["error"]
     if best:
-        again = f"; {result['metric']} {figure(best['retrained'])} when trained again" if "retrained" in best else ""
-        yield f"Best {result['score_name']}: {best['score']:.6g}{again}"
+        if "retrained" in best:
+            searched = f"{result['score_name']} {best['score']:.6g} in the search"
+            yield f"Best finalist: {searched}; {result['metric']} {figure(best['retrained'])} when trained again"
+        else:
+            yield f"Best {result['score_name']}: {best['score']:.6g}"
         if best["params"]:
             yield "  " + ", ".join(f"{name} = {figure(value)}" for name, value in best["params"].items())
     if minima := result.get("findings", {}).get("minima"):

@@ -8,6 +8,9 @@ from evoflock.models.perceptron import Perceptron
 from evoflock.models.stack import heads
 from evoflock.search.space import Params
 
+FEW_ROWS = 2000
+"""Up to here, pruning early costs no test score. With more rows a slow learner can still come out ahead."""
+
 
 class BatchNormMLP(Perceptron):
     name = "bn-mlp"
@@ -21,8 +24,8 @@ class BatchNormMLP(Perceptron):
     def training_defaults(self) -> dict[str, Any]:
         return {"weight_range": 0.25} | ({"epochs": 175, "patience": 0} if self.paper else {})
 
-    def search_defaults(self, search: str) -> dict[str, Any]:
-        early = search == "architecture" and not self.paper
+    def search_defaults(self, search: str, data: Table) -> dict[str, Any]:
+        early = search == "architecture" and not self.paper and len(data.development) <= FEW_ROWS
         return {"strategy": {"prune_after": 2, "prune_factor": 3}} if early else {}
 
     @property

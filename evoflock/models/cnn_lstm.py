@@ -28,7 +28,7 @@ class ConvolutionalLSTM(RecurrentModel):
     def training_defaults(self) -> dict[str, Any]:
         return {"folds": 3, "epochs": 60, "finalists": 3, "weight_range": 0.3}
 
-    def search_defaults(self, search: str) -> dict[str, Any]:
+    def search_defaults(self, search: str, data: Series) -> dict[str, Any]:
         if search == "weights":
             return {"budget": 2000}
         return {"budget": 48, "strategy": {"population": 8, "prune_after": 3}}

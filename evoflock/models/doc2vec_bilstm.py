@@ -30,7 +30,7 @@ class Doc2VecBiLSTM(RecurrentModel):
     def training_defaults(self) -> dict[str, Any]:
         return {"folds": 3, "epochs": 30, "patience": 2, "finalists": 2, "weight_range": 0.2}
 
-    def search_defaults(self, search: str) -> dict[str, Any]:
+    def search_defaults(self, search: str, data: Visits) -> dict[str, Any]:
         if search == "weights":
             return {"budget": 300, "strategy": {"population": 20}}
         return {"budget": 16, "strategy": {"population": 4, "prune_after": 2}}

@@ -55,7 +55,7 @@ class Model(ABC):
         """Its own defaults for the `[training]` table."""
         return {}
 
-    def search_defaults(self, search: str) -> dict[str, Any]:
+    def search_defaults(self, search: str, data: Any) -> dict[str, Any]:
         """Its own default `budget` and `strategy` table for "architecture" or "weights"."""
         return {}
 

@@ -35,7 +35,7 @@ class ModelObjective(Objective):
 
     @property
     def search_defaults(self) -> dict[str, Any]:
-        return self.problem.model.search_defaults(self.name)
+        return self.problem.model.search_defaults(self.name, self.problem.data)
 
     def tables(self) -> dict[str, Any]:
         """Its tables of the spec, with every default filled in."""
