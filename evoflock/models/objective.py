@@ -35,7 +35,9 @@ class ModelObjective(Objective):
 
     @property
     def search_defaults(self) -> dict[str, Any]:
-        return self.problem.model.search_defaults(self.name, self.problem.data)
+        own = self.problem.model.search_defaults(self.name, self.problem.data)
+        # A stack is quick only when it is full.
+        return own | {"strategy": {"ramp": 0} | own.get("strategy", {})}
 
     def tables(self) -> dict[str, Any]:
         """Its tables of the spec, with every default filled in."""

@@ -54,4 +54,6 @@ def remedy(plan: Plan) -> str:
         choices.append("strategy.islands")
     elif hasattr(settings, "ahead"):
         choices.append("strategy.ahead")
+    if getattr(settings, "ramp", 0):
+        return " or ".join(choices) + ", with strategy.ramp = 0"
     return " or ".join(choices) + (", or lower training.stack" if plan.objective.stacked else "")

@@ -20,11 +20,15 @@ from evoflock.search.space import Array, Params, Space, Values
 from evoflock.search.strategy import Context, Strategy, StrategySettings
 from evoflock.strategies.optuna_space import OptunaSpace, failures_as_worst, quiet_optuna
 
+SMALLEST_ROUND = 2
+
 
 class BayesianSettings(StrategySettings):
     population: int = Field(16, ge=1, le=10_000)
     ahead: int = Field(1, ge=0, le=1000)
     history: int = Field(256, ge=32)
+    ramp: int = Field(0, ge=0)
+    """Rounds grow by one candidate with every so many, up to `population`. With 0 all rounds are full."""
 
 
 class _Past(FrozenTrial):
@@ -46,8 +50,13 @@ class Bayesian(Strategy):
         self._told: list[Params] = []
         self._losses = np.empty((0, context.objectives))
 
+    @classmethod
+    def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
+        # Candidates of one round cannot learn from each other, which costs most while there are few results.
+        return {} if "population" in given else {"ramp": 32}
+
     @abstractmethod
-    def sampler(self, seed: int) -> optuna.samplers.BaseSampler: ...
+    def sampler(self, seed: int, count: int) -> optuna.samplers.BaseSampler: ...
 
     def _remembered(self, round: int) -> Array:
         """The trials that the sampler is shown: the best eighth of `history`, and a sample of the rest."""
@@ -67,8 +76,8 @@ class Bayesian(Strategy):
             user_attrs={}, system_attrs={}, intermediate_values={},
         )  # fmt: skip
 
-    def _study(self, round: int) -> optuna.Study:
-        sampler = self.sampler(derive_seed(self.context.seed, "sampler", round))
+    def _study(self, round: int, count: int) -> optuna.Study:
+        sampler = self.sampler(derive_seed(self.context.seed, "sampler", round), count)
         study = optuna.create_study(sampler=sampler, directions=["minimize"] * self.context.objectives)
         losses = failures_as_worst(self._losses, self._losses)
         if not np.isnan(losses).any():
@@ -77,9 +86,12 @@ class Bayesian(Strategy):
         return study
 
     def ask(self, round: int) -> Values:
+        count, asked = self.settings.population, len(self._told) + sum(map(len, self._pending.values()))
+        if self.settings.ramp:
+            count = min(count, SMALLEST_ROUND + asked // self.settings.ramp)
         with quiet_optuna():
-            study = self._study(round)
-            drawn = [study.ask(self.optuna_space.distributions).params for _ in range(self.settings.population)]
+            study = self._study(round, count)
+            drawn = [study.ask(self.optuna_space.distributions).params for _ in range(count)]
         values = self.optuna_space.values(drawn)
         self.recall(round, values)
         return values
@@ -96,9 +108,9 @@ class Bayesian(Strategy):
 class GP(Bayesian):
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        return {"population": 4}
+        return super().defaults(space, given) | {"population": 4}
 
-    def sampler(self, seed: int) -> optuna.samplers.BaseSampler:
+    def sampler(self, seed: int, count: int) -> optuna.samplers.BaseSampler:
         return optuna.samplers.GPSampler(seed=seed)
 
     def ask(self, round: int) -> Values:

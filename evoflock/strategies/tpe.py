@@ -36,5 +36,5 @@ class _SeveralAFit(TPESampler):
 
 
 class TPE(Bayesian):
-    def sampler(self, seed: int) -> TPESampler:
-        return _SeveralAFit(seed, min(PER_FIT, self.settings.population))
+    def sampler(self, seed: int, count: int) -> TPESampler:
+        return _SeveralAFit(seed, min(PER_FIT, count))
