@@ -48,7 +48,7 @@ def held_run(after, space, pause, *arguments):
 
 @pytest.mark.parametrize(("sign", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130), (signal.SIGINT, 130)])
 def test_a_trial_that_was_killed_runs_again_and_finished_ones_do_not(sign, code):
-    driver = held_run(7, '{"x": ef.Float(-5, 5)}', 0.0, "--budget", "20")
+    driver = held_run(7, '{"x": ef.Float(-5, 5)}', 0.05, "--budget", "20")
     try:
         assert (ef.load("cut").status, ef.load("cut").result["evaluations"]) == ("running", 7)
         with pytest.raises(ef.InputError, match=f"in use by process {driver.pid}"):

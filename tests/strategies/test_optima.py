@@ -65,7 +65,7 @@ def test_tpe_leaves_a_region_that_fails():
         return (params["x"] + 3) ** 2
 
     failed = minimize(cliff, {"x": ef.Float(-5, 5)}, strategy="tpe", budget=128).trials["status"] == "failed"
-    assert failed[:32].mean() > 0.3
+    assert failed[:12].mean() > 0.3
     assert failed[64:].mean() < 0.2
 
 

@@ -46,10 +46,11 @@ def _separator(data: bytes) -> str:
     """The one that cuts the largest share of the rows into one number of cells."""
 
     def evenness(separator: str) -> float:
+        widths = Counter[int]()
         try:
-            widths = Counter(map(len, islice(_rows(data, separator), HEAD)))
+            widths.update(map(len, islice(_rows(data, separator, strict=True), HEAD)))
         except csv.Error:
-            return 0
+            widths[0] += HEAD
         return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
     return max(SEPARATORS, key=evenness)
