@@ -43,6 +43,8 @@ class Problem:
         self.model, self.data, self.task = model, data, data.task
         self.training, self.seed, self.device = training, seed, device
         self._prepared: dict[tuple[Scheme, Hashable], Prepared] = {}
+        self._inner: dict[Hashable, Encoder] = {}
+        """A weight search's one encoder. The driver fits it, and it travels so that no worker fits it again."""
         self.class_weights(data.development)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -102,8 +104,10 @@ class Problem:
         if found is None:
             splits = self.splits(scheme)
             with self.data.one_thread():
-                if scheme == "held":
-                    encoders = self.prepared("inner", encoding).encoders * len(splits)
+                if scheme in ("inner", "held"):
+                    if encoding not in self._inner:
+                        self._inner[encoding] = self.data.encoder(self.splits("inner")[0].train, encoding)
+                    encoders = [self._inner[encoding]] * len(splits)
                 else:
                     encoders = [self.data.encoder(split.train, encoding) for split in splits]
                 folds = [self._fold(*each) for each in zip(splits, encoders, strict=True)]
