@@ -8,7 +8,7 @@ import os
 import numpy as np
 import torch
 
-from benchmarks.harness import Row, Side, alone, seconds
+from benchmarks.harness import Row, alone, seconds
 from benchmarks.peers import plain
 from evoflock.models.model import Design
 from evoflock.models.stack import heads
@@ -68,6 +68,6 @@ def rows():
         raise SystemExit("The gpu suite needs a CUDA device.")
     card = torch.cuda.get_device_name() if DEVICE.type == "cuda" else "no GPU"
     for job, given in JOBS.items():
-        peers = {"torch.nn loop": Side(alone(loop, *given).value)}
+        peers = {"torch.nn loop": alone(loop, *given)}
         for graphs in (False, True):
             yield Row(job + ", CUDA graphs" * graphs, "networks/s", alone(ours, *given, graphs), peers, card)

@@ -69,8 +69,10 @@ def paired(job, units, ours, peers):
         yield Row(job, unit, mine, dict(zip(peers, theirs, strict=True)))
 
 
-def command_seconds(*words, module="evoflock"):
-    return seconds(subprocess.run, [sys.executable, "-m", module, *map(str, words)], check=True, capture_output=True)
+def command_seconds(*words):
+    return seconds(
+        subprocess.run, [sys.executable, "-m", "evoflock", *map(str, words)], check=True, capture_output=True
+    )
 
 
 def prepared(**settings):

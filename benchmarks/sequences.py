@@ -102,11 +102,12 @@ def optuna_search(frame, seed):
     space, training = model.ranges(series), model.training_defaults()
     series.make_room(max(space["window"]))
     folds = {window: folds_of(series, window, training["folds"]) for window in space["window"]}
+    named = Named(space)
     torch.manual_seed(seed)
     cross_validate(folds[series.window], 1, 1, 1e-3, 0.0, units=8, filters=8)
 
     def objective(trial):
-        params = suggest(trial, Named(space))
+        params = suggest(trial, named)
         return cross_validate(folds[params.pop("window")], training["epochs"], 10, **params)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)

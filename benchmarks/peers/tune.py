@@ -17,11 +17,8 @@ def _tuner(workers):
     folder = quiet.private_folder()
     os.environ.update(quiet.environment(folder, quiet.write_token(folder / "token")) | quiet.LOOPBACK)
     os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_MAX_PENDING_TRIALS_PG=str(2 * workers))
-    import optuna
     import ray
     from ray import tune
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
 
     def fit(trainable, space, **settings):
         return tune.Tuner(
@@ -79,10 +76,12 @@ def _cross_validate(params, model, folds, epochs, patience):
 
 def asha(objective, trials, workers):
     """Optuna's TPE and ASHA on a table model's space: its seconds, Ray's start included, and its winner's AUCs."""
+    import optuna
     from sklearn.metrics import roc_auc_score
 
     from benchmarks.peers import plain
 
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     problem, training, began = objective.problem, objective.problem.training, time.perf_counter()
     folds = plain.folds_of(problem, "search", problem.model.design(problem.model.untuned(problem.data)))
     with _tuner(workers) as fit:

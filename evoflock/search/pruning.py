@@ -12,6 +12,11 @@ MIN_RIVALS = 6
 """Cutoffs hold for whole rounds, so they need more evidence than a live answer does."""
 
 
+def _cutoff(ordered: Sequence[float], factor: int) -> float:
+    """The highest of these sorted losses that is among the best one in `factor`."""
+    return ordered[(len(ordered) - 1) // factor]
+
+
 @dataclass(frozen=True)
 class Cutoffs:
     """The rungs are the steps `after`, `after * factor`, ... With none given, nothing is pruned."""
@@ -39,7 +44,7 @@ class Cutoffs:
         """For candidates that run in step, with these lowest losses: they fill in the rungs that have no cutoff yet."""
         if self.known is None or len(rivals) < MIN_RIVALS:
             return self
-        own = {rung: sorted(rivals)[(len(rivals) - 1) // self.factor] for rung in self.rungs(since, step)}
+        own = {rung: _cutoff(sorted(rivals), self.factor) for rung in self.rungs(since, step)}
         return replace(self, known={**own, **self.known}) if own else self
 
 
@@ -51,7 +56,7 @@ class Pruner:
         self._reached: dict[float, list[float]] = defaultdict(list)
 
     def _cutoff(self, rung: float) -> float:
-        return self._reached[rung][(len(self._reached[rung]) - 1) // self.live.factor]
+        return _cutoff(self._reached[rung], self.live.factor)
 
     def report(self, message: tuple[float, float]) -> float:
         """Take in a candidate's lowest loss at a rung, and give that rung's cutoff."""

@@ -65,7 +65,8 @@ def find_header(name: str, head: Sequence[Sequence[Any]], wanted: int | None) ->
 
 
 def _filled(column: pa.Array) -> Any:
-    if pa.types.is_string(column.type) and any(space in bytes_of(column) for space in (b" ", b"\t")):
+    written = bytes_of(column) if pa.types.is_string(column.type) else b""
+    if b" " in written or b"\t" in written:
         column = pc.not_equal(pc.ascii_trim_whitespace(column), "").fill_null(False)
         return column.to_numpy(False)
     return column.is_valid().to_numpy(False)

@@ -30,10 +30,11 @@ def _in_numpy(function: np.ufunc, x: Tensor, y: Tensor) -> Calls:
 
 
 def _tanh(x: Tensor, y: Tensor) -> Calls:
+    if calls := _in_numpy(np.tanh, x, y):
+        return calls
     # 2 sigmoid(2x) - 1 takes a third of the time of torch's tanh on a CPU.
     minus_one = x.new_full((), -1.0)
-    calls: Calls = [partial(torch.add, x, x, out=y), y.sigmoid_, partial(torch.add, minus_one, y, alpha=2, out=y)]
-    return _in_numpy(np.tanh, x, y) or calls
+    return [partial(torch.add, x, x, out=y), y.sigmoid_, partial(torch.add, minus_one, y, alpha=2, out=y)]
 
 
 def _arctan(x: Tensor, y: Tensor) -> Calls:
