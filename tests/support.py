@@ -6,8 +6,10 @@ import time
 
 import numpy as np
 import pandas as pd
+from typer.testing import CliRunner
 
 import evoflock as ef
+from evoflock.cli import app
 
 COMMAND = [sys.executable, "-m", "evoflock"]
 QUICK = {"folds": 3, "epochs": 8, "finalists": 2}
@@ -36,6 +38,13 @@ def minimize(function, space, **settings):
 
 def cli(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+def command_line(*arguments):
+    """What a command that succeeds prints. It runs in this process, which is quicker than `cli`."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output
 
 
 def trials_of(path):
