@@ -23,7 +23,7 @@ def help_seconds(program):
 
 
 def read(path):
-    from evoflock.models.data.reader import read_table
+    from evoflock.models.data.read.reader import read_table
 
     return quickest(read_table, path)
 

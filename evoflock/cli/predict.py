@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """Predict with a run's saved model."""
     from evoflock.api.predict import predict
-    from evoflock.models.data.reader import ReadSettings
+    from evoflock.models.data.read.reader import ReadSettings
 
     given = options.keywords({"assignments": assignments})
     reading = given.pop("data", {})

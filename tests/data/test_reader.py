@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from evoflock import InputError
-from evoflock.models.data import limits
-from evoflock.models.data.reader import ReadSettings, read_like, read_table
+from evoflock.models.data.read import limits
+from evoflock.models.data.read.reader import ReadSettings, read_like, read_table
 from evoflock.search.csvfile import to_csv
 
 CLEAN = "ward,dose,Возраст\neast,1.5,61\n西区,-20.25,\nwest,1234.5,48\n"
@@ -207,7 +207,7 @@ def test_limits_are_checked_before_a_file_is_unpacked(monkeypatch):
     with pytest.raises(InputError, match="25,000 columns"):
         read(",".join(f"c{i}" for i in range(25_001)) + "\n")
     pd.DataFrame({"x": np.zeros(500)}).to_parquet("t.parquet")
-    monkeypatch.setattr(parquet.ParquetFile, "read", None)
+    monkeypatch.setattr(parquet, "read_table", None)
     monkeypatch.setitem(limits.LIMITS, "rows", 200)
     for source in ("t.parquet", pd.DataFrame({"x": np.zeros(500)})):
         with pytest.raises(InputError, match="200 rows"):

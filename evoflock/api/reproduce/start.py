@@ -7,8 +7,8 @@ from evoflock.api.compare.result import Comparison
 from evoflock.api.compare.spec import collect_comparison
 from evoflock.api.compare.start import check, compare
 from evoflock.models import MODELS
-from evoflock.models.data.read_settings import ReadSettings
-from evoflock.models.data.reader import read_table
+from evoflock.models.data.read.reader import read_table
+from evoflock.models.data.read.settings import ReadSettings
 from evoflock.models.data.table import Table
 from evoflock.report.comparison.claims import Paper
 from evoflock.search.errors import InputError, suggest

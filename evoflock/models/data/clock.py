@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.reader import Sheet
+from evoflock.models.data.read.reader import Sheet
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.sheet import Sheet
+from evoflock.models.data.read.sheet import Sheet
 from evoflock.search.space import Array
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.sheet import Sheet
+from evoflock.models.data.read.sheet import Sheet
 
 _WHO = "patient|pat|pt|u?subj(ect)?|participant|respondent|person|individual|customer|client|user|пациента?|患者|病人"
 _WHICH = "id|identifier|no|nr|nbr|num|number|code|name|номер|код|编号"

@@ -12,7 +12,7 @@ from pydantic import Field
 from evoflock.models.data import sequence_baselines, synthetic, table_baselines
 from evoflock.models.data.clock import Clock
 from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
-from evoflock.models.data.reader import Names, Sheet
+from evoflock.models.data.read.reader import Names, Sheet
 from evoflock.models.data.series_encoder import SeriesEncoder, Windows, by_time, on_steps, windows
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.task import Target, Task

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import Field
 
-from evoflock.models.data.reader import ReadSettings, Sheet, read_table
+from evoflock.models.data.read.reader import ReadSettings, Sheet, read_table
 
 
 class SourceSettings(ReadSettings):

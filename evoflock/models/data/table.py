@@ -11,15 +11,15 @@ from evoflock.models.data import grouping, table_baselines
 from evoflock.models.data.columns import choose, resolve
 from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
 from evoflock.models.data.leaks import giveaways
-from evoflock.models.data.limits import check_size
 from evoflock.models.data.patient_groups import exception_weights
-from evoflock.models.data.reader import ReadSettings, Sheet, read_like, read_table
+from evoflock.models.data.read.limits import check_size
+from evoflock.models.data.read.reader import ReadSettings, Sheet, read_like, read_table
+from evoflock.models.data.read.spelling import quoted
 from evoflock.models.data.samples import SAMPLES, load_sample
 from evoflock.models.data.table_encoder import MAX_LEVELS, TableEncoder
 from evoflock.models.data.table_notes import about_features, about_left_out, about_target, counted, listed
 from evoflock.models.data.table_settings import TableSettings
 from evoflock.models.data.targets import encode_target, infer_target
-from evoflock.models.data.words import quoted
 from evoflock.models.task import Task
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array

@@ -9,8 +9,8 @@ import pandas as pd
 
 from evoflock.models.data.columns import Features
 from evoflock.models.data.dataset import Encoder
-from evoflock.models.data.reader import read_like
-from evoflock.models.data.words import quoted
+from evoflock.models.data.read.reader import read_like
+from evoflock.models.data.read.spelling import quoted
 from evoflock.search.space import Array
 
 Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax"]

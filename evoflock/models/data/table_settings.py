@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from evoflock.models.data.read_settings import Names, ReadSettings
+from evoflock.models.data.read.settings import Names, ReadSettings
 
 
 class TableSettings(ReadSettings):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.sheet import Sheet
-from evoflock.models.data.words import label_key, quoted
+from evoflock.models.data.read.sheet import Sheet
+from evoflock.models.data.read.spelling import label_key, quoted
 from evoflock.models.task import Target
 from evoflock.search.errors import InputError, suggest
 from evoflock.search.space import Array

@@ -11,7 +11,7 @@ import pandas as pd
 
 from evoflock.models.data.clock import moments
 from evoflock.models.data.dataset import Encoder
-from evoflock.models.data.reader import Sheet, read_like
+from evoflock.models.data.read.reader import Sheet, read_like
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from evoflock.models.data import sequence_baselines, splitting, synthetic, table_baselines
 from evoflock.models.data.dataset import Baseline, Dataset, fingerprint
-from evoflock.models.data.reader import Names, Sheet
+from evoflock.models.data.read.reader import Names, Sheet
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.data.visit_encoder import Embedding, VisitEncoder, histories, in_order, vocabulary
 from evoflock.models.task import Target, Task

@@ -7,11 +7,13 @@ import zlib
 from itertools import islice, zip_longest
 from typing import Any
 
-from evoflock.models.data.frames import as_column
-from evoflock.models.data.layout import HEAD, Grid, body, find_header, texts
-from evoflock.models.data.limits import check_size
-from evoflock.models.data.read_settings import ReadSettings
-from evoflock.models.data.words import name_key, quoted, tidy
+import pandas as pd
+
+from evoflock.models.data.read.frames import as_column
+from evoflock.models.data.read.grid import HEAD, Grid, body, find_header, texts
+from evoflock.models.data.read.limits import check_size
+from evoflock.models.data.read.settings import ReadSettings
+from evoflock.models.data.read.spelling import name_key, quoted, tidy
 from evoflock.search.errors import InputError, suggest
 
 
@@ -65,4 +67,7 @@ def read_workbook(name: str, data: bytes, settings: ReadSettings) -> Grid:
     except (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, ValueError):
         raise InputError(f"{name} is not an .xlsx workbook, or is damaged. Save it as .xlsx or CSV.") from None
     at = find_header(name, rows[: max(HEAD, settings.header_row or 0)], settings.header_row)
-    return body(name, rows[at], at, [as_column(column[1:]) for column in zip_longest(*rows[at:])])
+    cells = pd.DataFrame(dict(enumerate(column[1:] for column in zip_longest(*rows[at:]))), dtype=object)
+    # Formatting alone makes a row part of a sheet.
+    cells = cells.loc[: cells.last_valid_index()]
+    return body(name, rows[at], at, cells.apply(as_column))

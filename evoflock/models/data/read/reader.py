@@ -9,17 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from evoflock.models.data.cells import typed
-from evoflock.models.data.delimited import read_delimited
-from evoflock.models.data.frames import read_frame, read_parquet
-from evoflock.models.data.layout import Grid
-from evoflock.models.data.limits import LIMITS, check_size
-from evoflock.models.data.read_settings import EVERY_COLUMN, Names, ReadSettings
-from evoflock.models.data.sheet import Sheet
-from evoflock.models.data.words import tidy
-from evoflock.models.data.workbook import read_workbook
+from evoflock.models.data.read.cells import Cleaning, typed
+from evoflock.models.data.read.delimited import read_delimited
+from evoflock.models.data.read.frames import read_frame, read_parquet
+from evoflock.models.data.read.grid import Grid
+from evoflock.models.data.read.limits import LIMITS, check_size
+from evoflock.models.data.read.settings import EVERY_COLUMN, Names, ReadSettings
+from evoflock.models.data.read.sheet import Sheet
+from evoflock.models.data.read.spelling import tidy
+from evoflock.models.data.read.workbook import read_workbook
 from evoflock.search.errors import InputError
 
 __all__ = ["Names", "ReadSettings", "Sheet", "read_like", "read_table"]
@@ -37,7 +38,7 @@ def _read_file(name: str, path: Path, settings: ReadSettings) -> Grid:
         return read_parquet(name, data)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(name, data, settings)
-    return read_delimited(name, data, settings)
+    return read_delimited(name, data, settings, path.absolute() if path.is_file() and path.suffix != ".gz" else None)
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -54,6 +55,17 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
+def _cleaning(sheet: Sheet, strict: bool) -> dict[str, Cleaning]:
+    """Unless `strict`, the settings may speak of columns that the table lacks."""
+    settings, find = sheet.settings, sheet.column if strict else sheet.find
+    markers = dict.fromkeys(sheet.frame.columns, settings.missing.get(EVERY_COLUMN, []))
+    for key, more in settings.missing.items():
+        if key != EVERY_COLUMN and (column := find(key)):
+            markers[column] = markers[column] + more
+    units = {column: unit for key, unit in settings.units.items() if (column := find(key))}
+    return {column: Cleaning(settings, markers[column], units.get(column)) for column in markers}
+
+
 def _read(source: Any, settings: ReadSettings, text: Iterable[str | None], name: str | None, strict: bool) -> Sheet:
     if isinstance(source, pd.DataFrame):
         grid = read_frame(name := name or "The DataFrame", source)
@@ -63,20 +75,23 @@ def _read(source: Any, settings: ReadSettings, text: Iterable[str | None], name:
     else:
         raise InputError(f"Data must be a file's path or a pandas DataFrame, but it is a {type(source).__name__}.")
     names = _distinct(grid.names)
-    check_size(name, rows=len(grid.index), columns=len(names))
-    if not names or not len(grid.index):
+    positions = np.arange(len(grid.cells)) if grid.filled is None else np.flatnonzero(grid.filled)
+    check_size(name, rows=len(positions), columns=len(names))
+    if not names or not len(positions):
         raise InputError(f"{name} has no rows of data.")
-    labelled = grid.row_labels or int(grid.names[0] in ("", "Unnamed: 0"))
-    sheet = Sheet(name, pd.DataFrame(columns=names), settings, tuple(grid.notes), tuple(names[:labelled]))
-    find = sheet.column if strict else sheet.find
-    markers = {column: settings.missing.get(EVERY_COLUMN, []) for column in names}
-    for key, more in settings.missing.items():
-        if key != EVERY_COLUMN and (column := find(key)):
-            markers[column] = markers[column] + more
-    units = {column: unit for key, unit in settings.units.items() if (column := find(key))}
-    kept = {column for key in text if key and (column := sheet.find(key))}
-    columns = typed(dict(zip(names, grid.columns, strict=True)), markers, units, kept, settings, grid.separator)
-    return replace(sheet, frame=pd.DataFrame(columns).set_axis(grid.index))
+    row_labels = names[: grid.row_labels or int(grid.names[0] in ("", "Unnamed: 0"))]
+    header = pd.DataFrame(np.empty((0, len(names))), columns=names)
+    sheet = Sheet(name, header, settings, tuple(grid.notes), tuple(row_labels), len(grid.cells), positions)
+    places = dict(zip(names, grid.cells.columns, strict=True))
+    cleaning = {places[column]: each for column, each in _cleaning(sheet, strict).items()}
+
+    def spellings(wanted: list[str]) -> dict[str, pd.Series]:
+        cells = grid.spelled([places[column] for column in wanted])
+        return {column: cleaning[at].text(cells[at]) for column in wanted if (at := places[column]) in cells}
+
+    kept_as_text = {places[column] for key in text if key and (column := sheet.find(key))}
+    frame = typed(grid, cleaning, kept_as_text, settings.decimal).set_axis(names, axis=1).set_axis(grid.row_numbers)
+    return replace(sheet, frame=frame if grid.filled is None else frame[grid.filled], spellings=spellings)
 
 
 def read_table(

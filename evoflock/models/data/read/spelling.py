@@ -3,13 +3,13 @@
 import re
 import unicodedata
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
+
+TEXT = pd.StringDtype("pyarrow")
 
 # These patterns mean the same to Python and to Arrow. Between them they match every control character.
 _INVISIBLE = "\x1b\\[[0-9;]*m|[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]"
 _SPACES = "[\\x00-\x20\x7f-\xa0\u2000-\u200a\u2028\u2029\u202f\u3000]+"
-_VISIBLE_ASCII = bytes(range(33, 127))
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _JOINS = re.compile(r"(?<=[^\W\d_])[ _.-]+(?=[^\W_])|(?<=\d)[ _.-]+(?=[^\W\d_])| (?=\()")
 _ENDING = re.compile(r"(?<=\w)\.$|(?<=\d)\.0$")
@@ -22,17 +22,9 @@ def tidy(text: str) -> str:
     return re.sub(_SPACES, " ", re.sub(_INVISIBLE, "", text)).strip(" ")
 
 
-def bytes_of(cells: pa.Array) -> bytes:
-    """A column's text end to end, perhaps with more. One search of it often saves a pass over the cells."""
-    return bytes(cells.buffers()[2] or b"")
-
-
-def tidy_all(cells: pa.Array) -> pa.Array:
+def tidy_all(cells: pd.Series) -> pd.Series:
     """`tidy` for a whole column."""
-    if not bytes_of(cells).translate(None, _VISIBLE_ASCII):
-        return cells
-    visible = pc.replace_substring_regex(cells, _INVISIBLE, "")
-    return pc.utf8_trim(pc.replace_substring_regex(visible, _SPACES, " "), " ")
+    return cells.str.replace(_INVISIBLE, "", regex=True).str.replace(_SPACES, " ", regex=True).str.strip(" ")
 
 
 def quoted(value: object) -> str:

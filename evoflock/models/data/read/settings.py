@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, field_validator
 from evoflock.search.settings import Settings
 
 EVERY_COLUMN = "*"
+MISSING = ("", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n")
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#н/д")
 
 
 def _listed(value: Any) -> list[str]:
@@ -40,6 +42,10 @@ class ReadSettings(Settings):
     @classmethod
     def _by_column(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {EVERY_COLUMN: value}
+
+    def usual_markers(self) -> set[str]:
+        """The words that mean a missing value in every column, in lower case."""
+        return {*MISSING, *SPREADSHEET_ERRORS} - {word.lower() for word in self.not_missing}
 
     def saved(self) -> dict[str, Any]:
         """What a model keeps, as JSON values: the keys that say what cells mean, not how one file was saved."""

@@ -1,29 +1,26 @@
 """A table that has been read, and its columns as numbers, dates or labels."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from evoflock.models.data import dates, numerals
-from evoflock.models.data.read_settings import ReadSettings
-from evoflock.models.data.words import label_key, name_key, quoted
+from evoflock.models.data.read import dates, numerals
+from evoflock.models.data.read.settings import ReadSettings
+from evoflock.models.data.read.spelling import TEXT, label_key, name_key, quoted
 from evoflock.search.errors import InputError, suggest
+from evoflock.search.space import Array
 
-TEXT = pd.StringDtype("pyarrow")
 FEW_VALUES, USUAL = 12, 5
 """Numbers among words are labels, such as 1, 2 and "3+", if there are few values and each word is usual."""
 
 
-def _arrow(cells: pd.Series) -> pa.Array:
-    return pa.chunked_array([pa.array(cells)]).combine_chunks().cast(pa.string())
-
-
-def _setting(table: str, name: str, value: str) -> str:
+def setting_for(table: str, name: str, value: str) -> str:
+    """How to write a key of `[data]` that has a value for each column."""
     return f"data.{table}.{name} = {value}" if name.isidentifier() else f"data.{table} = {{{quoted(name)} = {value}}}"
 
 
@@ -33,14 +30,20 @@ class Sheet:
     """What messages call it."""
     frame: pd.DataFrame
     """Numbers, times and tidy text. Its index holds a file's row numbers, or is a DataFrame's own."""
-    settings: ReadSettings = field(default_factory=ReadSettings)
-    notes: tuple[str, ...] = ()
+    settings: ReadSettings
+    notes: tuple[str, ...]
     """What was skipped, in sentences for the user."""
-    row_labels: tuple[str, ...] = ()
+    row_labels: tuple[str, ...]
     """The columns that were a DataFrame's index, or the unnamed first column that stands for one."""
+    records: int
+    """How many the source has. Wholly empty ones are not rows of `frame`."""
+    positions: Array
+    """Each row's place among the records."""
+    spellings: Callable[[list[str]], dict[str, pd.Series]] = lambda names: {}
+    """For those of some columns that the source holds as text: a tidy cell for each record."""
 
     @cached_property
-    def _spellings(self) -> dict[str, list[str]]:
+    def _names_by_key(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for name in self.frame.columns:
             found[name_key(name)].append(name)
@@ -50,7 +53,7 @@ class Sheet:
         """The column's name as the table spells it, or None."""
         if wanted in self.frame.columns:
             return wanted
-        found = self._spellings.get(name_key(wanted), [])
+        found = self._names_by_key.get(name_key(wanted), [])
         if len(found) > 1:
             raise InputError(f"{quoted(wanted)} could be {' or '.join(map(quoted, found))} in {self.name}.")
         return found[0] if found else None
@@ -66,7 +69,16 @@ class Sheet:
 
     def rows(self, kept: Any) -> "Sheet":
         """Some rows, by mask or by position."""
-        return replace(self, frame=self.frame.iloc[np.asarray(kept)])
+        kept = np.asarray(kept)
+        return replace(self, frame=self.frame.iloc[kept], positions=self.positions[kept])
+
+    def as_written(self, names: Iterable[str]) -> "Sheet":
+        """With these columns as the text that the source holds, so that the code "1.10" is not the number 1.1."""
+        spelled = self.spellings([name for name in map(self.column, names) if self.frame[name].dtype != TEXT])
+        frame = self.frame.copy(deep=False)
+        for name, cells in spelled.items():
+            frame[name] = cells.array[self.positions]
+        return replace(self, frame=frame)
 
     def refuse(self, name: str, bad: Any, reason: str) -> NoReturn:
         """Stop at the first cell of a column that the mask `bad` marks. `reason` follows the cell's value."""
@@ -86,9 +98,9 @@ class Sheet:
             return "text"
         if times[dates.like_dates(values).to_numpy(bool)].sum() >= 0.8 * times.sum():
             return "date"
-        numeric = numerals.like_numbers(_arrow(values))
+        numeric = numerals.like_numbers(values)
         if len(values) > FEW_VALUES:
-            numeric |= numerals.usual_unit(_arrow(values))[1]
+            numeric |= numerals.usual_unit(values)[1]
         elif not numeric.all() and times[~numeric].min() >= USUAL:
             return "text"
         mostly = times[numeric].sum() >= 0.8 * times.sum() or (len(values) > FEW_VALUES and numeric.mean() >= 0.8)
@@ -101,39 +113,39 @@ class Sheet:
         if column.dtype.kind not in "fiu":
             column = pd.Series(self._parsed(name), column.index, name=name)
         if (bad := np.isinf(column.to_numpy())).any():
-            marker = _setting("missing", name, '["inf", "-inf"]')
+            marker = setting_for("missing", name, '["inf", "-inf"]')
             self.refuse(name, bad, f"which is not a finite number. Correct it, or set {marker}.")
         return column.astype(np.float64)
 
     def _parsed(self, name: str) -> Any:
         """The reader has converted every column that is clearly numbers, so this mostly says what is wrong."""
         text = self.text(name)
-        cells = numerals.respelled(_arrow(text))
+        cells = numerals.respelled(text)
         fitting = {mark: numerals.fits(cells, mark) for mark in self.settings.decimal or numerals.MARKS}
         mark = max(fitting, key=lambda mark: fitting[mark].sum())
         if not fitting[mark].all():
             cell = text[~fitting[mark]].iloc[0]
             unit, having = numerals.usual_unit(cells)
             if having[np.argmin(fitting[mark])] and having.mean() > 0.1:
-                fix = f"If that is its unit, set {_setting('units', name, quoted(unit))}"
-            elif numerals.like_numbers(pa.array([cell]))[0]:
+                fix = f"If that is its unit, set {setting_for('units', name, quoted(unit))}"
+            elif numerals.like_numbers(pd.Series([cell], dtype=TEXT))[0]:
                 fix = f'The decimal mark here is "{mark}" (data.decimal)'
             else:
-                fix = f"Correct it or, if it means missing, set {_setting('missing', name, quoted(cell))}"
+                fix = f"Correct it or, if it means missing, set {setting_for('missing', name, quoted(cell))}"
             labels = "If the column holds labels, name it in data.categorical."
             self.refuse(name, ~fitting[mark], f"which is not a number. {fix}. {labels}")
         if sum(each.all() for each in fitting.values()) > 1 and (marked := numerals.marked(cells)).any():
             self.refuse(
                 name, marked, 'where the mark may set off decimals or thousands. Set data.decimal to "." or ",".'
             )
-        return numerals.parse(cells, mark).to_numpy(False)
+        return numerals.parse(cells, mark).to_numpy(np.float64)
 
     def dates(self, name: str) -> pd.Series:
         """Times without a zone, those that had one being in UTC, and NaT where missing."""
         name = self.column(name)
         column = self.frame[name]
         if column.dtype.kind == "M":
-            return column
+            return column.dt.tz_convert(None) if column.dt.tz else column
         codes, distinct = self.text(name).factorize()
         values = pd.Series(distinct).str.replace(r"^([12]\d{3})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
         day_first, open_to_both = self.settings.day_first, dates.year_last(values)
@@ -143,7 +155,7 @@ class Sheet:
         parsed = dates.parse(values, day_first)
         if len(bad := np.flatnonzero(parsed.isna())):
             order = f" with the {'day' if day_first else 'month'} first (data.day_first)" * (bad[0] in open_to_both)
-            marker = _setting("missing", name, quoted(distinct[bad[0]]))
+            marker = setting_for("missing", name, quoted(distinct[bad[0]]))
             fix = f"Write it like 2024-01-31 or, if it means missing, set {marker}."
             self.refuse(name, codes == bad[0], f"which is not a date{order}. {fix}")
         return pd.Series(parsed.array.take(codes, allow_fill=True), column.index, name=name)
@@ -153,7 +165,7 @@ class Sheet:
         column = self.frame[self.column(name)]
         if column.dtype == TEXT:
             return column
-        codes, distinct = column.factorize()
+        codes, distinct = (self.dates(name) if column.dtype.kind == "M" else column).factorize()
         written = pd.array([str(value).removesuffix(".0") for value in distinct.tolist()], TEXT)
         return pd.Series(written.take(codes, allow_fill=True), column.index, name=column.name)
 
