@@ -94,7 +94,7 @@ def optuna_search(frame, seed):
     from benchmarks.peers.plain import suggest
     from benchmarks.peers.torch_sequences import cross_validate, folds_of
     from evoflock.models.cnn_lstm import ConvolutionalLSTM
-    from evoflock.models.data.series import Series
+    from evoflock.models.data.series.series import Series
     from evoflock.search.space import Named
 
     series = Series.read({"path": frame}, "", 0)

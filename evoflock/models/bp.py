@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from evoflock.models.data.table import Table
+from evoflock.models.data.table.table import Table
 from evoflock.models.model import batch_size_for
 from evoflock.models.perceptron import Perceptron, penalty_for
 from evoflock.models.stack import heads

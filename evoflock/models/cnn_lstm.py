@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
-from evoflock.models.data.series import Series
-from evoflock.models.data.series_encoder import SeriesEncoder
+from evoflock.models.data.series.encoder import SeriesEncoder
+from evoflock.models.data.series.series import Series
 from evoflock.models.model import Design, batch_size_for
 from evoflock.models.recurrent import RecurrentHyper, RecurrentModel
 from evoflock.models.stack.sequence import Recurrent

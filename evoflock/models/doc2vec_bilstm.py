@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from evoflock.models.data.visit_encoder import Embedding, VisitEncoder
-from evoflock.models.data.visits import PAPER_EMBEDDING, Visits
+from evoflock.models.data.visits.encoder import Embedding, VisitEncoder
+from evoflock.models.data.visits.visits import PAPER_EMBEDDING, Visits
 from evoflock.models.model import Design, batch_size_for
 from evoflock.models.recurrent import RecurrentHyper, RecurrentModel
 from evoflock.models.stack.sequence import Recurrent

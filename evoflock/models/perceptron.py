@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import Field
 
-from evoflock.models.data.table import Table
-from evoflock.models.data.table_encoder import Scaling, TableEncoder
+from evoflock.models.data.table.encoder import Scaling, TableEncoder
+from evoflock.models.data.table.table import Table
 from evoflock.models.model import MAX_WEIGHTS, Design, Model
 from evoflock.models.settings import Hyper
 from evoflock.models.stack.activations import ActivationName

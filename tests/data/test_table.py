@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
 from evoflock import InputError
-from evoflock.models.data.table import Table
+from evoflock.models.data.table.table import Table
 from tests.support import patients
 
 

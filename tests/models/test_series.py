@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import evoflock as ef
-from evoflock.models.data.series import Series
+from evoflock.models.data.series.series import Series
 from evoflock.models.data.synthetic import clinic_cases
 from evoflock.search.errors import InputError
 from tests import support

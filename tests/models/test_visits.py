@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import evoflock as ef
 from evoflock.models.data.synthetic import diagnoses
-from evoflock.models.data.visit_encoder import Embedding
-from evoflock.models.data.visits import Visits
+from evoflock.models.data.visits.encoder import Embedding
+from evoflock.models.data.visits.visits import Visits
 from evoflock.search.errors import InputError
 from tests import support
 

@@ -9,7 +9,7 @@ from evoflock.api.compare.start import check, compare
 from evoflock.models import MODELS
 from evoflock.models.data.read.reader import read_table
 from evoflock.models.data.read.settings import ReadSettings
-from evoflock.models.data.table import Table
+from evoflock.models.data.table.table import Table
 from evoflock.report.comparison.claims import Paper
 from evoflock.search.errors import InputError, suggest
 

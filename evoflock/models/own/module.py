@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import nn
 
-from evoflock.models.data.table import Table
-from evoflock.models.data.table_encoder import Scaling, TableEncoder
+from evoflock.models.data.table.encoder import Scaling, TableEncoder
+from evoflock.models.data.table.table import Table
 from evoflock.models.model import MAX_WEIGHTS, Design, Model, batch_size_for
 from evoflock.models.settings import Hyper
 from evoflock.models.stack.modules import Blueprint, ModuleStack, obstacle

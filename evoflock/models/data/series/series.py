@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic import Field
 
 from evoflock.models.data import sequence_baselines, synthetic, table_baselines
-from evoflock.models.data.clock import Clock
 from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
 from evoflock.models.data.read.reader import Names, Sheet
-from evoflock.models.data.series_encoder import SeriesEncoder, Windows, by_time, on_steps, windows
+from evoflock.models.data.series.encoder import SeriesEncoder, Windows, by_time, on_steps, windows
+from evoflock.models.data.series.steps import Clock
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.task import Target, Task
 from evoflock.search.errors import InputError

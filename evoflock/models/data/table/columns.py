@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from evoflock.models.data.identifiers import identifier, named_like_one
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import TEXT, quoted
-from evoflock.models.data.table_settings import TableSettings
+from evoflock.models.data.table.identifiers import identifier, named_like_one
+from evoflock.models.data.table.settings import TableSettings
 from evoflock.search.errors import InputError
 
 EPOCH = pd.Timestamp("1970-01-01")

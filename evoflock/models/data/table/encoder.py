@@ -7,10 +7,10 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.columns import Features
 from evoflock.models.data.dataset import Encoder
 from evoflock.models.data.read.reader import read_like
 from evoflock.models.data.read.spelling import quoted
+from evoflock.models.data.table.columns import Features
 from evoflock.search.space import Array
 
 Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax"]

@@ -7,19 +7,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data import grouping, table_baselines
-from evoflock.models.data.columns import choose, resolve
+from evoflock.models.data import table_baselines
 from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
-from evoflock.models.data.leaks import giveaways
-from evoflock.models.data.patient_groups import exception_weights
 from evoflock.models.data.read.limits import check_size
 from evoflock.models.data.read.reader import ReadSettings, Sheet, read_like, read_table
 from evoflock.models.data.read.spelling import quoted
-from evoflock.models.data.samples import SAMPLES, load_sample
-from evoflock.models.data.table_encoder import MAX_LEVELS, TableEncoder
-from evoflock.models.data.table_notes import about_features, about_left_out, about_target, counted, listed
-from evoflock.models.data.table_settings import TableSettings
-from evoflock.models.data.targets import encode_target, infer_target
+from evoflock.models.data.table import grouping
+from evoflock.models.data.table.columns import choose, resolve
+from evoflock.models.data.table.encoder import MAX_LEVELS, TableEncoder
+from evoflock.models.data.table.leaks import giveaways
+from evoflock.models.data.table.notes import about_features, about_left_out, about_target, counted, listed
+from evoflock.models.data.table.patient_groups import exception_weights
+from evoflock.models.data.table.samples import SAMPLES, load_sample
+from evoflock.models.data.table.settings import TableSettings
+from evoflock.models.data.table.targets import encode_target, infer_target
 from evoflock.models.task import Task
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.clock import Clock, moments, spelled
 from evoflock.models.data.dataset import Encoder
 from evoflock.models.data.read.reader import Sheet, read_like
+from evoflock.models.data.series.steps import Clock, moments, spelled
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.columns import Features
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import quoted
-from evoflock.models.data.table_encoder import MAX_LEVELS
-from evoflock.models.data.targets import MAX_NUMBERED_CLASSES, MIN_CLASS_ROWS
+from evoflock.models.data.table.columns import Features
+from evoflock.models.data.table.encoder import MAX_LEVELS
+from evoflock.models.data.table.targets import MAX_NUMBERED_CLASSES, MIN_CLASS_ROWS
 from evoflock.models.task import Target
 from evoflock.search.space import Array
 

@@ -12,7 +12,7 @@ from evoflock.models.data import sequence_baselines, splitting, synthetic, table
 from evoflock.models.data.dataset import Baseline, Dataset, fingerprint
 from evoflock.models.data.read.reader import Names, Sheet
 from evoflock.models.data.sources import SourceSettings, read_sources
-from evoflock.models.data.visit_encoder import Embedding, VisitEncoder, histories, in_order, vocabulary
+from evoflock.models.data.visits.encoder import Embedding, VisitEncoder, histories, in_order, vocabulary
 from evoflock.models.task import Target, Task
 from evoflock.search.errors import InputError
 from evoflock.search.seeds import derive_seed, stream

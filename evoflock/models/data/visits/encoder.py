@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.clock import moments
 from evoflock.models.data.dataset import Encoder
 from evoflock.models.data.read.reader import Sheet, read_like
+from evoflock.models.data.series.steps import moments
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array
 

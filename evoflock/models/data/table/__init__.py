@@ -1,0 +1,1 @@
+"""A table with one row an example: what each column is for, and what would make its score untrue."""

@@ -1,0 +1,1 @@
+"""Visit histories: one row a patient, visit and code."""
