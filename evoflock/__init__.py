@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from evoflock.api.submit import submit_ray as submit_ray
     from evoflock.api.submit import submit_slurm as submit_slurm
     from evoflock.api.submit import submitted as submitted
-    from evoflock.models.own.trial import Pruned as Pruned
-    from evoflock.models.own.trial import Trial as Trial
+    from evoflock.objectives.trial import Pruned as Pruned
+    from evoflock.objectives.trial import Trial as Trial
     from evoflock.search.errors import InputError as InputError
     from evoflock.search.errors import RunError as RunError
     from evoflock.search.space import Choice as Choice
@@ -37,10 +37,10 @@ _HOMES = {
     "GA": "strategies.ga",
     "InputError": "search.errors",
     "Int": "search.space",
-    "Pruned": "models.own.trial",
+    "Pruned": "objectives.trial",
     "Run": "api.result",
     "RunError": "search.errors",
-    "Trial": "models.own.trial",
+    "Trial": "objectives.trial",
     "Vector": "search.space",
     "compare": "api.compare.start",
     "export_optuna": "api.export",

@@ -32,6 +32,12 @@ def run(**settings):
     return ef.run(**{"workers": 1, "quiet": True, "device": "cpu"} | settings)
 
 
+def fit(data, target="sick", **settings):
+    """The smallest whole run on a table. `keys` are those of `[data]`."""
+    small = {"model": "bp", "strategy": "random", "budget": 1, "training": {"folds": 2, "epochs": 6, "finalists": 1}}
+    return run(**small | {"data": {"path": data} | settings.pop("keys", {}), "target": target} | settings)
+
+
 def minimize(function, space, **settings):
     return ef.minimize(function, space, **{"workers": 1, "quiet": True} | settings)
 

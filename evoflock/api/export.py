@@ -1,6 +1,7 @@
 """A run as an Optuna study, in a file that optuna-dashboard opens."""
 
 import json
+import math
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,27 +14,35 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
+from evoflock.api.output import check_output
 from evoflock.api.result import Run, load
 from evoflock.search import tables
 from evoflock.search.errors import InputError
 from evoflock.search.folder import write_whole
+from evoflock.search.forms import as_json
 from evoflock.search.space import Choice, Parameter, parse_parameter
 from evoflock.strategies.optuna_space import distribution, quiet_optuna
 
 SQLITE = (".db", ".sqlite", ".sqlite3")
 """A file with another ending is in Optuna's journal format."""
 
-STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+STATES = {
+    "complete": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+    "infeasible": TrialState.COMPLETE,
+}
 
 
 def _scalar(option: Any) -> Any:
-    """Optuna's choices cannot be lists."""
-    return json.dumps(option) if isinstance(option, list) else option
+    """Optuna's choices cannot be lists or tables."""
+    plain = as_json(option)
+    return json.dumps(plain) if isinstance(plain, list | dict) else plain
 
 
 def _distribution(parameter: Parameter) -> BaseDistribution:
     if isinstance(parameter, Choice):
-        return CategoricalDistribution([_scalar(option) for option in parameter.options])
+        return CategoricalDistribution([_scalar(option) for option in parameter.forms])
     return distribution(parameter)
 
 
@@ -52,7 +61,8 @@ def _trials(run: Run) -> Iterator[FrozenTrial]:
         detail, params = found["detail"], {k: _scalar(v) for k, v in found["params"].items() if k in known}
         trial = optuna.trial.create_trial(
             state=STATES[found["status"]],
-            values=None if found["status"] == "failed" else found["scores"],
+            values=None if math.isnan(found["scores"][0]) else found["scores"],
+            constraints={str(at): value for at, value in enumerate(detail.get("constraints", []))} or None,
             params=params,
             distributions={name: known[name] for name in params},
             user_attrs={"trial": found["trial"], **detail.get("metrics", {})}
@@ -71,8 +81,7 @@ def export_optuna(folder: str | Path, out: str | Path) -> str:
         raise InputError(f"{run.path} holds a comparison. Export one of its runs, under runs/.")
     if run.header["parameters"] is None:
         raise InputError("Only a search over named parameters can be exported. A vector run keeps generations.")
-    if out.exists():
-        raise InputError(f"{out} exists already. Choose a new file.")
+    check_output(out, "file")
     scores = run.header["scores"]
     with tempfile.TemporaryDirectory() as scratch, quiet_optuna():
         path = Path(scratch, "study.log")

@@ -12,9 +12,11 @@ import numpy as np
 from evoflock.api.prepare import Prepared
 from evoflock.api.progress import Display
 from evoflock.api.report import report_or_warn
-from evoflock.api.result import Run
+from evoflock.api.result import Run, readable
+from evoflock.api.resuming.behaviour import SelfChanges
 from evoflock.search import tables
 from evoflock.search.csvfile import to_csv
+from evoflock.search.errors import is_full_disk
 from evoflock.search.executor import Job
 from evoflock.search.finishing import Finishing
 from evoflock.search.folder import FORMAT, RESULT, SPEC, TRIALS, RunFolder
@@ -47,6 +49,7 @@ def _summary(prepared: Prepared, tally: Tally) -> dict[str, Any]:
         "stopped": tally.stopped,
         "evaluations": tally.evaluations,
         "failures": tally.failures,
+        "first_failure": tally.first_failure and {key: tally.first_failure.get(key) for key in ("error", "traceback")},
         "passes": tally.passes,
         "score_name": score.name,
         "direction": "maximize" if score.maximize else "minimize",
@@ -84,14 +87,22 @@ def _finish(
 
 def _search_and_finish(prepared: Prepared, folder: RunFolder, display: Display, finishing: Finishing) -> Job[None]:
     began = time.monotonic()
+    self_changes = SelfChanges(prepared, folder.journal)
+
+    def watch(tally: Tally) -> None:
+        self_changes.notice(tally.finished)
+        display.update(tally)
+
     try:
-        tally = yield from search(prepared.plan, folder, display.update)
+        tally = yield from search(prepared.plan, folder, watch)
     finally:
-        folder.write(TRIALS, to_csv(tables.trials(folder.journal)))
+        self_changes.at_the_end()
+        folder.write(TRIALS, to_csv(tables.for_file(tables.trials(folder.journal))))
     searched = time.monotonic()
     summary = _summary(prepared, tally) | dict((yield from _finish(prepared, folder, tally, display, finishing)))
     if len(scores := prepared.plan.objective.scores) > 1:
         summary["front"] = _front(folder, [score.name for score in scores])
+    summary["best"] = readable(summary["best"])
     summary["seconds"] = {"search": searched - began, "finish": time.monotonic() - searched}
     folder.write_json(RESULT, summary)
 
@@ -104,7 +115,7 @@ def run_job(prepared: Prepared, folder: RunFolder, display: Display, finishing: 
         if finishing.report:
             report_or_warn(folder)
 
-    if journal.path.exists():
+    if folder.holds_run():
         folder.write(SPEC, prepared.spec.to_toml())
     else:
         folder.start(prepared.spec.to_toml(), **prepared.header())
@@ -112,6 +123,8 @@ def run_job(prepared: Prepared, folder: RunFolder, display: Display, finishing: 
     try:
         yield from _search_and_finish(prepared, folder, display, finishing)
     except Exception as error:
+        if is_full_disk(error):
+            raise
         end(str(error) or repr(error))
         raise
     end(None)

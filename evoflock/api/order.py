@@ -10,6 +10,7 @@ from evoflock.api.spec import IN_MEMORY, PATHS, Spec, collect, read_spec
 from evoflock.cluster.jobs.files import JobFiles
 from evoflock.search.errors import InputError
 from evoflock.search.folder import SPEC
+from evoflock.search.forms import has_object
 
 if TYPE_CHECKING:
     from evoflock.api.prepare import Prepared
@@ -44,7 +45,7 @@ def _source(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -
     """Where the settings are, and the run folder if one is named."""
     if not (isinstance(spec, str | Path) and Path(spec).expanduser().is_dir()):
         files = None if out is None else JobFiles(out)
-        begun = files and files.folder.journal.path.exists() and files.folder.header()
+        begun = files and files.folder.holds_run() and files.folder.header()
         # A comparison may come again with more strategies or seeds.
         if files and begun and not (begun.get("comparison") and is_comparison(collect(spec, keywords))):
             raise InputError(f"{files.folder.path} already holds a run. To go on, submit that folder, not the spec.")
@@ -52,7 +53,7 @@ def _source(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -
     files = JobFiles(spec)
     if out is not None and JobFiles(out).path != files.path:
         raise InputError(f"The run in {files.folder.path} goes on in its own folder. Leave out --out.")
-    if files.settings.exists() and not files.folder.journal.path.exists():
+    if files.settings.exists() and not files.folder.holds_run():
         return files.settings, files
     files.folder.header()
     return files.folder.path / SPEC, files
@@ -61,10 +62,10 @@ def _source(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -
 def check_order(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -> Order:
     """Read the data and import the user's code, so that a mistake costs no wait in a queue."""
     from evoflock.api.prepare import prepare
-    from evoflock.api.reopen import reopen
+    from evoflock.api.resuming.reopen import reopen
 
     source, files = _source(spec, out, keywords)
-    begun = files is not None and files.folder.journal.path.exists()
+    begun = files is not None and files.folder.holds_run()
     if files and not begun:
         files.folder.check_free()
     # The spec's workers and address describe where it was tried. The job uses all that it is given.
@@ -85,7 +86,7 @@ def check_order(spec: Source, out: str | Path | None, keywords: Mapping[str, Any
         # Float, Int and Choice are written as a spec writes them.
         space = {name: samples[0].spec.space.get(name, value) for name, value in settings.get("space", {}).items()}
         given = Spec.parse(settings | {"space": space})
-    if IN_MEMORY.encode() in (toml := given.to_toml()):
+    if IN_MEMORY.encode() in (toml := given.to_toml()) or (not begun and has_object(given.space)):
         raise InputError("A job cannot be given Python objects. Put data in a file, and name code as FILE.py:NAME.")
     return Order(files.folder.path if files else None, toml, device, samples)
 
@@ -99,7 +100,7 @@ def run_order(files: JobFiles, address: str | None, spent_s: float) -> None:
         from evoflock.api.compare.start import compare
 
         compare(settings, out=path, address=address)
-    elif files.folder.journal.path.exists():
+    elif files.folder.holds_run():
         if "timeout" in settings:
             settings["timeout"] = max(1e-3, settings["timeout"] - spent_s)
         resume(path, address=address, **settings)

@@ -14,6 +14,6 @@ def model_class(given: Any, space: Mapping[str, Any]) -> "type[Model]":
     reference = Reference.parse(given)
     if isinstance(given, str) and not reference:
         return MODELS.load(given)  # type: ignore[no-any-return]
-    from evoflock.models.own.module import from_factory
+    from evoflock.models.own_module import from_factory
 
     return from_factory(reference.load() if reference else given, space)

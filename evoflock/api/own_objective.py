@@ -1,12 +1,13 @@
 """Builds an objective from the user's own function or command."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evoflock.api.built import Built, refuse
+from evoflock.api.built import Built, lacks_objects, refuse, refuse_unsaved
 from evoflock.api.spec import Spec
-from evoflock.models.own.command import Command
-from evoflock.models.own.function import Function, trial_parameter
+from evoflock.objectives.command import Command
+from evoflock.objectives.function import Function, trial_parameter
 from evoflock.search.errors import InputError
 from evoflock.search.objective import Score
 from evoflock.search.settings import Settings
@@ -26,10 +27,16 @@ def _space(spec: Spec, reference: Reference | None) -> Space:
     if spec.vector:
         refuse(spec, ("space",), "a vector")
         return Vector(**vars(VectorSettings.parse(spec.vector, "vector")))
-    given = spec.space or (reference and getattr(reference.module(), "space", None))
+    in_file = reference and getattr(reference.module(), "space", None)
+    given = spec.space or in_file
     if not given:
         raise InputError("The objective needs a space: a [space] or [vector] table, or a `space` in its file.")
-    return given if isinstance(given, Vector) else Named(given)
+    if isinstance(given, Vector):
+        return given
+    if isinstance(in_file, Mapping):
+        given = {name: in_file.get(name, each) if lacks_objects(each) else each for name, each in given.items()}
+    refuse_unsaved(given)
+    return Named(given)
 
 
 def _scores(spec: Spec) -> tuple[Score, ...]:

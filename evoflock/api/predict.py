@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from evoflock.api.output import check_output
 from evoflock.api.result import load
+from evoflock.api.spec import PATHS
 from evoflock.search.csvfile import write_csv
-from evoflock.search.errors import InputError
-from evoflock.search.folder import TRIALS
+from evoflock.search.usercode import Reference
 
 
-def predict(folder: Path, source: Path, out: Path, model: Any = None, **options: Any) -> int:
+def predict(folder: Path, source: Path, out: Path, model: Any = None, force: bool = False, **options: Any) -> int:
     """Gives the number of rows written. `model` is the factory of a user's own module."""
-    run = load(folder, model)
-    data = run.spec.get("data", {})
-    precious = [source, run.path / TRIALS, *(Path(data[key]) for key in ("path", "test_path") if key in data)]
-    if out.resolve() in {path.resolve() for path in precious}:
-        raise InputError(f"Predictions would overwrite {out}. Choose another --out.")
+    run, out = load(folder, model), out.expanduser()
+    data, factory = run.spec.get("data", {}), Reference.parse(model)
+    inputs = [source.expanduser(), *(run.path / data[key] for key in PATHS if key in data)]
+    check_output(out, "--out", [*inputs, factory.path] if factory else inputs, force)
     return write_csv(out, run.model.table(source, **options))

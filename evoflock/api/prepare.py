@@ -9,13 +9,14 @@ from evoflock.api.objectives import build_objective
 from evoflock.api.own_objective import can_use_gpus
 from evoflock.api.recipes import build_recipe, default_budget, strategy_class
 from evoflock.api.spec import PATHS, Spec
-from evoflock.api.starts import starting_points, written
+from evoflock.api.starts import starting_points
 from evoflock.cluster.open import open_executor, resolve_device
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Executor
+from evoflock.search.forms import for_spec
 from evoflock.search.loop import check_schedule
-from evoflock.search.plan import Plan
+from evoflock.search.plan import NO_BUDGET, Plan
 from evoflock.search.space import Named
 from evoflock.search.strategy import Strategy
 from evoflock.search.usercode import Reference
@@ -55,8 +56,6 @@ class Prepared:
                 flat |= {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
         for key in ("workdir", *(f"data.{key}" for key in PATHS)):
             flat.pop(key, None)
-        for path in self.plan.objective.files() if self.spec.command else ():
-            flat[f"the script {path.name}"] = Reference(path, "").digest()
         for role, reference in user_code(self.spec).items():
             flat["strategy.name" if role == "strategy" else role] = reference.name
         return flat | {"the data": self.built.data_fingerprint}
@@ -68,7 +67,6 @@ class Prepared:
             "scores": objective.scores,
             "parameters": list(objective.space.parameters) if isinstance(objective.space, Named) else None,
             "identity": self.identity(),
-            "code": {role: reference.digest() for role, reference in user_code(self.spec).items()},
         }
 
 
@@ -89,16 +87,18 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
     if kind is None:
         kind = strategy_class(name := built.default_strategy)
     # Passes alone may be the limit. An evaluation costs at least one.
-    budget = spec.budget or int(spec.budget_passes or 0) or default_budget(kind, built.objective)
+    budget = spec.budget or int(spec.budget_passes or 0) or None
+    horizon = budget or default_budget(kind, built.objective)
+    budget = budget if spec.timeout else horizon
     if spec.schedule == "async" and not built.objective.stacked and _asks_singly(kind):
         spec = spec.model_copy(update={"strategy": {"population": 1} | spec.strategy})
     start = starting_points(built.objective.space, spec.start)
     if start and name == "grid":
         raise InputError("grid tries its own points in order, and takes no start.")
-    recipe = replace(build_recipe(kind, name, spec, built.objective, budget), start=start)
+    recipe = replace(build_recipe(kind, name, spec, built.objective, horizon), start=start)
     tables = {"strategy": recipe.settings.model_dump() | {"name": name}, "cluster": cluster.model_dump()}
-    spec = spec.model_copy(update=built.settled | tables | {"budget": budget, "start": [*map(written, start)] or None})
-    limits = budget, spec.budget_passes, spec.timeout, spec.trial_timeout
+    spec = spec.model_copy(update=built.settled | tables | {"budget": budget, "start": for_spec(start) or None})
+    limits = budget or NO_BUDGET, spec.budget_passes, spec.timeout, spec.trial_timeout
     plan = Plan(built.objective, recipe, *limits, spec.schedule, spec.keep_trials)
     check_schedule(plan)
     return Prepared(spec, plan, built, cluster)

@@ -1,7 +1,7 @@
 """Shows a run's progress on standard error: a live bar on a terminal, plain lines elsewhere."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from html import escape
@@ -11,9 +11,16 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from evoflock.search.loop import remedy
-from evoflock.search.plan import Plan, Tally
+from evoflock.search.plan import NO_BUDGET, Plan, Tally
 
 LINE_EVERY_S, BAR_EVERY_S, CELL_EVERY_S = 5.0, 0.1, 0.3
+SHOWN_LINES = 8
+
+
+def last_lines(failure: Mapping[str, Any]) -> str:
+    """Of a failed trial's traceback or output, safe to print."""
+    lines = (failure.get("traceback") or failure.get("error") or "").rstrip().splitlines()[-SHOWN_LINES:]
+    return "\n".join("  | " + "".join(filter(str.isprintable, line)) for line in lines)
 
 
 class Display:
@@ -40,6 +47,7 @@ class Lines(Display):
         self.began = self.shown = time.monotonic()
         self.first: float | None = None
         self.tally: Tally | None = None
+        self.showed_failure = False
 
     def say(self, line: str) -> None:
         self.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -48,6 +56,8 @@ class Lines(Display):
         self.say(f"This spec keeps only about {share * workers:.1f} of {workers} workers busy. {remedy(self.plan)}.")
 
     def _share(self, tally: Tally) -> float:
+        if self.plan.budget == NO_BUDGET and self.plan.timeout_s:
+            return (time.monotonic() - self.began) / self.plan.timeout_s
         return max(tally.finished / self.plan.budget, tally.passes / (self.plan.budget_passes or float("inf")))
 
     def _state(self, tally: Tally) -> str:
@@ -60,13 +70,17 @@ class Lines(Display):
         return ", ".join([*parts, *([f"{tally.failures} failed"] if tally.failures else [])])
 
     def _text(self, tally: Tally) -> str:
-        return f"{tally.finished}/{self.plan.budget} evaluations, {self._state(tally)}".rstrip(", ")
+        budget = "" if self.plan.budget == NO_BUDGET else f"/{self.plan.budget}"
+        return f"{tally.finished}{budget} evaluations, {self._state(tally)}".rstrip(", ")
 
     def _show(self, tally: Tally) -> None:
         self.say(self._text(tally))
 
     def update(self, tally: Tally) -> None:
         self.tally = tally
+        if tally.first_failure and not self.showed_failure:
+            self.showed_failure = True
+            self.say(f"A trial failed, and the search goes on:\n{last_lines(tally.first_failure)}")
         if self.first is None:
             self.first = self._share(tally)
         if time.monotonic() - self.shown > self.every_s:
@@ -85,7 +99,7 @@ class Bar(Lines):
         super().__init__(plan, console)
         text = TextColumn("{task.description}", markup=False)
         self.progress = Progress(BarColumn(), MofNCompleteColumn(), text, console=console)
-        self.task = self.progress.add_task("starting", total=plan.budget)
+        self.task = self.progress.add_task("starting", total=None if plan.budget == NO_BUDGET else plan.budget)
 
     def _show(self, tally: Tally) -> None:
         self.progress.update(self.task, completed=tally.finished, description=self._state(tally), refresh=True)

@@ -1,15 +1,20 @@
 """Builds the strategy that a spec asks for."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from evoflock.api.spec import Spec
+from evoflock.cluster.machine import memory
 from evoflock.search.errors import InputError
 from evoflock.search.objective import Objective
-from evoflock.search.plan import Recipe
+from evoflock.search.plan import Plan, Recipe
 from evoflock.search.space import Vector
 from evoflock.search.strategy import Population, Strategy
 from evoflock.search.usercode import Reference
 from evoflock.strategies import STRATEGIES
+
+SMALLEST_POPULATION, FEW_GENERATIONS = 4, 4
+SURELY_FITS = 10**8
 
 
 def strategy_class(name: Any) -> type[Strategy]:
@@ -57,4 +62,29 @@ def build_recipe(kind: type[Strategy], name: Any, spec: Spec, objective: Objecti
         k: v for k, v in wished.items() if k in kind.Settings.model_fields
     }
     settings = kind.Settings.parse({"horizon": budget} | defaults | given, "strategy")
+    islands, horizon = getattr(settings, "islands", 1), settings.horizon or budget
+    if kind.evolves and "population" not in given and horizon <= settings.population * islands:
+        fitted = max(SMALLEST_POPULATION, getattr(settings, "elite", 0) + 2, horizon // (FEW_GENERATIONS * islands))
+        settings = settings.model_copy(update={"population": fitted})
+    _check_memory(kind.memory(objective.space, settings), islands * 2 * 8 * objective.space.size * settings.population)
     return Recipe(kind, settings, spec.seed)
+
+
+def _check_memory(at_work: int, at_rest: int) -> None:
+    """Those are the bytes of the island that is evolving, and of all islands' states."""
+    if (needed := at_work + at_rest) > SURELY_FITS and needed > (free := memory()):
+        raise InputError(
+            f"A population of this size needs about {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. "
+            "Lower strategy.population or strategy.islands, or search a shorter vector."
+        )
+
+
+def check_evolves(plan: Plan, given: Mapping[str, Any]) -> None:
+    """For a new run, whose `[strategy]` table was `given`."""
+    settings = plan.recipe.settings
+    first_generation = settings.population * getattr(settings, "islands", 1)
+    if plan.recipe.kind.evolves and "population" in given and "horizon" not in given and plan.budget < first_generation:
+        raise InputError(
+            f"The budget of {plan.budget:,} ends within the first generation of {first_generation:,}, so nothing would "
+            "evolve. Raise the budget, or lower strategy.population."
+        )

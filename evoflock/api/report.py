@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
-from evoflock.api.result import Run
+from evoflock.api.built import Built
+from evoflock.api.output import check_output
+from evoflock.api.result import Run, load
+from evoflock.api.resuming.released import as_it_was_read
 from evoflock.api.spec import IN_MEMORY, PATHS, Spec, collect
 from evoflock.report.record import Record
 from evoflock.report.run_page import render
@@ -64,7 +67,12 @@ def _data_again(run: Run, given: Mapping[str, Any]) -> "Dataset":
     if any(isinstance(path, str) and path == IN_MEMORY for path in paths.values()):
         raise InputError("This run was given a DataFrame, which its folder does not hold. Call run.held_out(data=...).")
     table = {key.removeprefix("data."): value for key, value in identity.items() if key.startswith("data.")}
-    built = build_objective(Spec.parse(settings | {"data": table | paths, "seed": identity["seed"], "device": "cpu"}))
+    settings |= {"data": table | paths, "seed": identity["seed"], "device": "cpu"}
+
+    def make(settings: Mapping[str, Any]) -> tuple[Built, Built]:
+        return (built := build_objective(Spec.parse(settings))), built
+
+    built = as_it_was_read(settings, identity["the data"], make)[0] if run.header["format"] == 1 else make(settings)[0]
     if built.data_fingerprint != identity["the data"]:
         raise InputError("The data has changed since the run, so its test rows cannot be found again.")
     return cast("ModelObjective", built.objective).problem.data
@@ -75,7 +83,7 @@ def held_out(path: str | Path, **given: Any) -> pd.DataFrame:
 
     `given` is `data` and `test_data` where they were DataFrames or have moved, and `model` for a user's module.
     """
-    run = Run(RunFolder(path), given.get("model"))
+    run = load(path, given.get("model"), given.get("space", {}))
     if run.header.get("comparison") or not run.result["test"]:
         raise InputError(f"{run.path} has no held-out predictions: only a completed run of a model has.")
     # The model comes first: it refuses a user's module that was not named, before the spec can import it.
@@ -85,12 +93,10 @@ def held_out(path: str | Path, **given: Any) -> pd.DataFrame:
     for target, truth in zip(data.task.targets, data.truth[data.test].T, strict=True):
         name = f"actual_{target.name}" if data.task.targets[1:] else "actual"
         actual[name] = np.array(target.classes)[truth.astype(int)] if target.classes else truth
-    labels = {} if table.index.name in table.columns else {"row": table.index}
-    return pd.concat([pd.DataFrame(labels), table.reset_index(drop=True), pd.DataFrame(actual)], axis=1)
+    return pd.concat([data.row_labels(data.test), table.reset_index(drop=True), pd.DataFrame(actual)], axis=1)
 
 
 def export_held_out(path: str | Path, out: Path, **given: Any) -> int:
     """Gives the number of rows written."""
-    if out.exists():
-        raise InputError(f"{out} exists. Give --predictions a new file.")
+    check_output(out, "--predictions")
     return write_csv(out, held_out(path, **given))

@@ -1,14 +1,17 @@
 """A run folder, opened for reading."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from evoflock.api.built import refuse_unsaved
 from evoflock.api.opened import Opened
 from evoflock.models import MODELS
 from evoflock.search.errors import InputError
 from evoflock.search.folder import MODEL, RunFolder
+from evoflock.search.forms import as_json
+from evoflock.search.space import Parameter, actual, parse_parameter
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,10 +19,18 @@ if TYPE_CHECKING:
     from evoflock.models.ensemble import Ensemble
 
 
+def readable(best: Mapping[str, Any]) -> dict[str, Any]:
+    """With its parameters as plain JSON, and as `forms` too where that loses a tuple, a dict or an object."""
+    forms = best["params"]
+    plain = forms and {name: as_json(form) for name, form in forms.items()}
+    return {**best, "params": plain} | ({} if plain == forms else {"forms": forms})
+
+
 class Run(Opened):
-    def __init__(self, folder: RunFolder, factory: Any = None) -> None:
+    def __init__(self, folder: RunFolder, factory: Any = None, space: Mapping[str, Parameter] = {}) -> None:
+        """`space` has the objects of choices, of which the folder has only the names."""
         super().__init__(folder)
-        self._factory = factory
+        self._factory, self._space = factory, space
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, {self.status}, best_score={self.best_score})"
@@ -33,8 +44,8 @@ class Run(Opened):
         best = None
         if len(scores):
             row = scores.idxmax() if maximize else scores.idxmin()
-            params = tables.evaluations(self.folder.journal)[row]["params"] if named else None
-            best = {"params": params, "score": float(scores[row])}
+            forms = tables.evaluations(self.folder.journal)[row]["params"] if named else None
+            best = readable({"params": forms, "score": float(scores[row])})
         return {
             "evaluations": len(trials) if named else int(trials["evaluations"].sum()),
             "score_name": name,
@@ -47,9 +58,11 @@ class Run(Opened):
     @property
     def best_params(self) -> Any:
         """A dict, or an array for a vector space. For a model, those of the finalist that was saved."""
-        params = (self.result["best"] or {}).get("params")
-        if params is None or self.header["parameters"] is not None:
-            return params
+        best = self.result["best"] or {}
+        if (params := best.get("params")) is None:
+            return None
+        if self.header["parameters"] is not None:
+            return actual(best.get("forms", params), self._space)
         import numpy as np
 
         return np.array(params["x"])
@@ -63,7 +76,7 @@ class Run(Opened):
         """A row a candidate; for a vector space, a row per island and generation."""
         from evoflock.search import tables
 
-        return tables.trials(self.folder.journal)
+        return tables.trials(self.folder.journal, self._space)
 
     @property
     def front(self) -> "pd.DataFrame":
@@ -122,7 +135,8 @@ class Run(Opened):
                 f"{self.path} holds the weights of your own module, and opening a run executes no code. "
                 "Name the factory: --model FILE.py:FUNCTION, or ef.load(folder, model=factory)."
             )
-        return Ensemble.load(self.path / MODEL, model_class(self._factory, {}))
+        refuse_unsaved({name: each for name, each in self.spec["space"].items() if name not in self._space})
+        return Ensemble.load(self.path / MODEL, model_class(self._factory, self._space))
 
     def report(self) -> Path:
         """Write report.html for the run as it stands, and give its path."""
@@ -134,14 +148,17 @@ class Run(Opened):
         """The test rows' actual values and predictions. Pass DataFrames again, as for a resume."""
         from evoflock.api.report import held_out
 
-        return held_out(self.path, **given)
+        return held_out(self.path, **{"space": dict(self._space)} | given)
 
 
-def load(path: str | Path, model: Any = None) -> Run:
-    """Open the run or comparison in a folder. To predict with your own module, give its factory as `model`."""
+def load(path: str | Path, model: Any = None, space: Mapping[str, Any] = {}) -> Run:
+    """Open the run or comparison in a folder.
+
+    To predict with your own module, give its factory as `model`. To get back the objects of choices, give the `space`.
+    """
     folder = RunFolder(path)
     if folder.header().get("comparison"):
         from evoflock.api.compare.result import Comparison
 
         return cast(Run, Comparison(folder))
-    return Run(folder, model)
+    return Run(folder, model, {name: parse_parameter(name, each) for name, each in space.items()})

@@ -13,11 +13,12 @@ from evoflock.api.compare.spec import is_comparison
 from evoflock.api.job import run_job
 from evoflock.api.prepare import Prepared, prepare
 from evoflock.api.progress import displaying
-from evoflock.api.reopen import reopen
+from evoflock.api.recipes import check_evolves
 from evoflock.api.result import Run
+from evoflock.api.resuming.reopen import reopen
 from evoflock.api.spec import collect
 from evoflock.search.drive import drive
-from evoflock.search.errors import InputError
+from evoflock.search.errors import InputError, RunError
 from evoflock.search.folder import RunFolder
 from evoflock.search.space import Vector
 
@@ -55,7 +56,10 @@ def _execute(prepared: Prepared, folder: RunFolder, quiet: bool) -> None:
         for line in (*prepared.built.notes, f"Run folder: {folder.path}"):
             display.say(line)
         with closing(prepared.open_executor(display.say)) as executor:
-            drive(executor, [run_job(prepared, folder, display)], display.idle)
+            try:
+                drive(executor, [run_job(prepared, folder, display)], display.idle)
+            except MemoryError:
+                raise RunError("The memory ran out. Go on with `evoflock resume` where there is more.") from None
 
 
 def run(
@@ -79,27 +83,29 @@ def run(
     if out is not None:
         RunFolder(out).check_free()
     prepared = prepare(collected)
+    check_evolves(prepared.plan, collected["strategy"])
     folder = RunFolder(new_folder() if out is None else out)
     with folder.owned():
         folder.check_free()
         _execute(prepared, folder, quiet)
-    return Run(folder, prepared.spec.model)
+    return Run(folder, prepared.spec.model, prepared.plan.objective.user_space())
 
 
 def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
     """Go on with a run, perhaps with a higher `budget` or other `workers`.
 
     Functions, classes and DataFrames are not kept in the folder: pass them again under the same keywords.
+    Changed code is refused, unless `same_code=True` says that the change alters no score.
     """
     folder = RunFolder(path)
-    if folder.header().get("comparison"):
+    if not folder.never_began() and folder.header().get("comparison"):
         from evoflock.api.compare.start import resume as go_on
 
         return cast(Run, go_on(path, quiet=quiet, **changes))
     with folder.owned():
         prepared = reopen(folder, changes)
         _execute(prepared, folder, quiet)
-    return Run(folder, prepared.spec.model)
+    return Run(folder, prepared.spec.model, prepared.plan.objective.user_space())
 
 
 def minimize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Vector, **settings: Any) -> Run:

@@ -19,6 +19,7 @@ DATA_KEYWORDS = {"test_data": "test_path"} | {
         "target",
         "features",
         "drop",
+        "keep",
         "group",
         "positive",
         "task",

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from evoflock.search.errors import InputError, suggest
+from evoflock.search.forms import form_of, value_of
 from evoflock.search.space import Choice, Int, Named, Space, Vector
 
 
 def _value(space: Named, name: str, value: Any) -> Any:
     if name not in space.parameters:
         raise InputError(f'start: there is no parameter "{name}". {suggest(str(name), space.parameters)}')
-    parameter, [value] = space.parameters[name], Choice([value]).options
+    parameter, value = space.parameters[name], value_of(value)
     if isinstance(parameter, Choice):
-        if value in parameter.options:
-            return parameter.options[parameter.index(value)]
+        # A spec has no tuples, and a list stands for one.
+        for form in (parameter.form_of(value), *([form_of(tuple(value))] if isinstance(value, list) else ())):
+            if form in parameter.forms:
+                return parameter.forms[parameter.index(form)]
         raise InputError(f"start: {name} is one of {parameter.options!r:.200}, but is given as {value!r}.")
     whole = isinstance(parameter, Int)
     number: Any = value if isinstance(value, Real) else np.nan
@@ -48,8 +51,3 @@ def starting_points(space: Space, given: Any) -> list[Any]:
     if not all(isinstance(point, Mapping) for point in points):
         raise InputError(f"start is a list of tables from parameter to value, but it is {given!r:.200}.")
     return [{name: _value(space, name, value) for name, value in point.items()} for point in points]
-
-
-def written(point: Any) -> Any:
-    """As a spec holds it, in which None has a form of its own."""
-    return {k: Choice([[v]]).to_spec()[0][0] for k, v in point.items()} if isinstance(point, dict) else point

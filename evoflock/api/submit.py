@@ -23,7 +23,7 @@ def submitted(path: str | Path) -> Submitted:
     """The job of a run folder, with its `status()`, `logs()`, `wait()` and `cancel()`."""
     files = JobFiles(path)
     if not files.record.is_file():
-        hint = " Use `evoflock show` for a run that was started by hand." if files.folder.journal.path.exists() else ""
+        hint = " Use `evoflock show` for a run that was started by hand." if files.folder.holds_run() else ""
         raise InputError(f"{files.folder.path} holds no submitted job.{hint}")
     record = json.loads(files.record.read_bytes())
     return (slurm.SlurmJob if record["scheduler"] == "Slurm" else ray_jobs.RayJob)(files, record)

@@ -61,6 +61,7 @@ def command(
     target: options.Target = None,
     features: options.Features = None,
     drop: options.Drop = None,
+    keep: options.Keep = None,
     group: options.Group = None,
     time: options.Time = None,
     patient: options.Patient = None,

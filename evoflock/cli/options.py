@@ -20,6 +20,7 @@ Data = Annotated[Path | None, Option(metavar="FILE", help="The data. Without it 
 Target = Annotated[str | None, Option(metavar="COL", help="The column to predict, or several as A,B.")]
 Features = Annotated[str | None, Option(metavar="A,B", help="Predict from these columns only.")]
 Drop = Annotated[str | None, Option(metavar="A,B", help="Leave these columns out.")]
+Keep = Annotated[str | None, Option(metavar="A,B", help="Use these columns, though they look like giveaways.")]
 Group = Annotated[str | None, Option(metavar="COL", help="Rows that share this value are never split.")]
 Time = Annotated[str | None, Option(metavar="COL", help="For a series: the column of dates or steps.")]
 Patient = Annotated[str | None, Option(metavar="COL", help="For visits: the column of patients.")]
@@ -51,7 +52,7 @@ def _value(text: str) -> Any:
 def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     """The API's keywords for a command's parsed options."""
     given = {name: value for name, value in options.items() if value is not None}
-    for name in given.keys() & {"target", "features", "drop"}:
+    for name in given.keys() & {"target", "features", "drop", "keep"}:
         given[name] = [part.strip() for part in given[name].split(",") if part.strip()]
     for name, key in (("data", "path"), ("strategy", "name")):
         if name in given:

@@ -17,6 +17,10 @@ def command(
     out: Annotated[Path, Option(metavar="FILE.csv", help="Where to write the predictions.")],
     horizon: Annotated[int | None, Option(metavar="N", help="For a series: forecast N steps past its end.")] = None,
     model: Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="For a run of your own module.")] = None,
+    accept: Annotated[
+        str | None, Option(metavar="A,B", help="Predict though these columns are unlike training.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace the output file if it exists.")] = False,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="data.KEY=VALUE", help="How to read the file: data.day_first=true.")
     ] = None,
@@ -29,9 +33,10 @@ def command(
     reading = given.pop("data", {})
     if given or not isinstance(reading, dict):
         raise InputError("Here --set says how to read the file, such as data.day_first=true.")
-    ReadSettings.parse(reading, "data")
+    ReadSettings.parse({key: value for key, value in reading.items() if key != "absent"}, "data")
+    accepted = [name.strip() for name in (accept, *accept.split(","))] if accept else []
     with warnings.catch_warnings(record=True) as notes:
-        rows = predict(path, file, out, model, horizon=horizon, **reading)
+        rows = predict(path, file, out, model, force, horizon=horizon, accept=accepted, **reading)
     for note in notes:
         print(note.message, file=sys.stderr)
     print(f"Wrote {rows:,} rows to {out}.")

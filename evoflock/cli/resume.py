@@ -1,5 +1,9 @@
 """`evoflock resume`."""
 
+from typing import Annotated
+
+from typer import Option
+
 from evoflock.cli import options
 from evoflock.cli.show import print_summary
 
@@ -11,6 +15,7 @@ def command(
     workers: options.Workers = None,
     address: options.Address = None,
     data: options.Data = None,
+    same_code: Annotated[bool, Option("--same-code", help="Your code has changed, but gives the same scores.")] = False,
     assignments: options.Set = None,
     quiet: options.Quiet = False,
 ) -> None:

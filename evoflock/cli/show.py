@@ -33,6 +33,10 @@ def _lines(run: "Run") -> Iterator[str]:
     yield f"{run.path}: {run.status}, {result['evaluations']:,} evaluations{failed}" + (f", {ending}" if ending else "")
     if result.get("error"):
         yield result["error"]
+    if result.get("first_failure"):
+        from evoflock.api.progress import last_lines
+
+        yield f"The first failure:\n{last_lines(result['first_failure'])}"
     if best:
         if "retrained" in best:
             searched = f"{result['score_name']} {best['score']:.6g} in the search"

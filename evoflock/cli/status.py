@@ -20,7 +20,7 @@ def print_status(job: "Submitted", status: "Status") -> None:
     from evoflock.api.result import load
 
     typer.echo(f"{job}: {status.state}" + (f" ({status.detail})" if status.detail else ""))
-    if status.ended and job.files.folder.journal.path.exists():
+    if status.ended and job.files.folder.holds_run():
         print_summary(load(job.path))
 
 

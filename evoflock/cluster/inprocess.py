@@ -5,6 +5,7 @@ import traceback
 from collections import deque
 
 from evoflock.cluster.threads import limited
+from evoflock.search.errors import is_full_disk
 from evoflock.search.executor import LISTENER, Done, Fault, Task
 from evoflock.search.objective import Objective
 
@@ -13,6 +14,8 @@ def fault_of(error: BaseException) -> Fault:
     # Torch has a class for a full GPU, but only words for a full machine.
     full = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
     message = f"{type(error).__name__}: {error}"
+    if is_full_disk(error):
+        return Fault("disk", str(error))
     return Fault("memory" if full or isinstance(error, MemoryError) else "error", message, traceback.format_exc())
 
 

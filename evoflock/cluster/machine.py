@@ -1,6 +1,7 @@
 """What this process is allowed to use of its machine."""
 
 import os
+import resource
 from pathlib import Path
 
 import psutil
@@ -25,9 +26,12 @@ def gpus() -> int:
 
 
 def memory() -> int:
-    """Free bytes, within a Slurm allocation."""
+    """Free bytes, within a Slurm allocation and this process's own limit."""
     each, whole = (int(os.environ.get(name) or 0) for name in ("SLURM_MEM_PER_CPU", "SLURM_MEM_PER_NODE"))
     free: int = psutil.virtual_memory().available
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit != resource.RLIM_INFINITY:
+        free = min(free, max(0, limit - psutil.Process().memory_info().vms))
     return min(free, (whole or each * cores()) * 2**20 or free)
 
 

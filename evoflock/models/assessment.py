@@ -59,17 +59,26 @@ def _warnings(data: Dataset) -> list[str]:
     return []
 
 
-def _doubts(data: Dataset, intervals: Mapping[str, list[float]]) -> list[str]:
+def _doubts(data: Dataset) -> list[str]:
     """Why a good score may be too good."""
-    found = [
-        f'"{target}" is all but determined by {", ".join(names)}, so the score may not hold in use.'
+    return [
+        f'"{target}" seems to be given away by {", ".join(names)}. The score holds only where that is known.'
         for target, names in data.summary.get("giveaways", {}).items()
     ]
-    if any(intervals.get(name) == [1, 1] for name in ("auc", "accuracy")):
-        found.append(
-            f"A perfect score on {len(data.test):,} rows has a bootstrap interval of no width. That is not certainty."
-        )
-    return found
+
+
+def _with_width(data: Dataset, metric: str, interval: list[float]) -> list[float]:
+    """The bootstrap gives a share of 0 or 1 no width. Such a share gets the exact binomial interval of its cases."""
+    if data.task.kind == "regression" or metric in ("brier", "log_loss") or interval not in ([0, 0], [1, 1]):
+        return interval
+    groups, counts = _test_groups(data), []
+    for truth in data.truth[data.test].T:
+        classes = np.unique(truth)
+        if data.task.kind == "binary" and metric in ("sensitivity", "specificity"):
+            classes = classes[classes == (metric == "sensitivity")]
+        counts += [len(np.unique(groups[truth == each])) for each in classes]
+    lowest = 0.025 ** (1 / (groups.max() + 1 if metric == "accuracy" else min(counts)))
+    return [float(lowest), 1.0] if interval[0] else [0.0, float(1 - lowest)]
 
 
 def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]) -> dict[str, Any]:
@@ -92,7 +101,7 @@ def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]
         theirs = measured(forecast, [task.metric], resamples)[task.metric]
         details[name] = forecast.settings | {
             "validation": task.validation_score(forecast.valid_truth, forecast.valid),
-            "interval": _interval(theirs),
+            "interval": _with_width(data, task.metric, _interval(theirs)),
             "gain": sign * (test[task.metric] - plain[name][task.metric]),
             "gain_interval": _interval(sign * (spread[task.metric] - theirs)),
         }
@@ -102,7 +111,7 @@ def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]
     # A rare target says little about the mean over several, as long as the rows are enough.
     enough = len(data.test) >= FEW_ROWS and _test_groups(data).max() + 1 >= FEW_GROUPS
     sure = enough and (len(task.targets) > 1 or not warnings)
-    intervals = {name: _interval(values) for name, values in spread.items()}
+    intervals = {name: _with_width(data, name, _interval(values)) for name, values in spread.items()}
     return {
         "test": test,
         "test_interval": intervals,
@@ -114,5 +123,5 @@ def assess(problem: Problem, winner: Forecast, baselines: Mapping[str, Forecast]
         "baselines": plain,
         "baseline_details": details,
         "verdict": verdict(task.metric, details, {name: plain[name][task.metric] for name in plain}, sure),
-        "warnings": warnings + _doubts(data, intervals),
+        "warnings": warnings + _doubts(data),
     }

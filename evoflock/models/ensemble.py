@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ import torch
 from safetensors import numpy as safetensors
 
 from evoflock.models import MODELS
-from evoflock.models.data.dataset import Encoder
+from evoflock.models.class_weights import Calibration, calibrated
+from evoflock.models.data.dataset import Encoder, Reading
 from evoflock.models.model import Model
 from evoflock.models.stack.feed import stacked, widen
 from evoflock.models.stack.network import Frame
@@ -36,9 +37,11 @@ class Ensemble:
         encoders: Sequence[Encoder],
         inputs: Sequence[int],
         thresholds: Thresholds,
+        calibration: Calibration | None = None,
     ) -> None:
         self.model, self.task, self.params = model, model.task, params
         self.encoders, self.thresholds = list(encoders), list(thresholds)
+        self.calibration = calibration
         constants = stacked([encoder.constants() for encoder in encoders])
         with torch.inference_mode(False):
             given = None if constants is None else torch.tensor(constants)
@@ -58,13 +61,31 @@ class Ensemble:
                 outputs = self.model.head.predict(self.stack.forward(tile, training=False))
                 predicted[:, start : start + TILE] = outputs.mT[:, : rows - start].numpy()
         folds = [self.task.normalised(e.unscale(fold)) for e, fold in zip(self.encoders, predicted, strict=True)]
-        return np.asarray(np.mean(folds, axis=0))
+        return np.asarray(np.mean([calibrated(self.task, fold, self.calibration) for fold in folds], axis=0))
+
+    def _read_and_predict(
+        self,
+        source: Any,
+        horizon: int | None = None,
+        accept: str | Sequence[str] = (),
+        absent: Literal["zero", "missing"] | None = None,
+        **options: Any,
+    ) -> tuple[pd.DataFrame, pd.Index]:
+        """The whole table of output, and which of its columns are predictions."""
+        if absent not in (None, "zero", "missing"):
+            raise InputError(f'data.absent is "zero" or "missing", but it is {absent!r}.')
+        reading = Reading(source, options, [accept] if isinstance(accept, str) else accept, horizon, absent)
+        rows = self.encoders[0].read(reading, self.outputs)
+        predictions = self.tabulate(rows.raw)
+        return rows.beside(predictions), predictions.columns
 
     def table(self, source: Any, horizon: int | None = None, **options: Any) -> pd.DataFrame:
-        """What `evoflock predict` writes. `options` say how to read a file, as in the `[data]` table."""
-        if horizon is not None:
-            return self.encoders[0].forecast(source, self.outputs, horizon, **options)
-        return self.tabulate(self.encoders[0].read(source, **options))
+        """What `evoflock predict` writes.
+
+        `accept` names columns that may be unlike those of the training. Other `options` say how to read a file, as
+        in the `[data]` table.
+        """
+        return self._read_and_predict(source, horizon, **options)[0]
 
     def tabulate(self, raw: Any) -> pd.DataFrame:
         """Unless the data has its own form: `prediction`, and `p_<class>` for each class.
@@ -91,15 +112,16 @@ class Ensemble:
 
         For a series, a forecast for each step, or for `horizon` steps past the end. For visits, each patient's risks.
         """
-        table = self.table(source, horizon, **options)
-        predictions = table.filter(regex="^prediction(_|$)")
-        return predictions.squeeze(axis="columns") if predictions.shape[1] else table.iloc[:, 1:]
+        table, columns = self._read_and_predict(source, horizon, **options)
+        predictions = table[columns].filter(regex="^prediction(_|$)")
+        return predictions.squeeze(axis="columns") if predictions.shape[1] else table[columns]
 
     def predict_proba(self, source: Any, **options: Any) -> pd.DataFrame:
         """A column `p_<class>` for each class, in sorted order."""
         if self.task.kind == "regression":
             raise InputError("A regression model has no probabilities. Call predict.")
-        return self.table(source, **options).filter(regex="^p_")
+        table, columns = self._read_and_predict(source, **options)
+        return table[columns].filter(regex="^p_")
 
     def files(self) -> dict[str, bytes]:
         tensors: dict[str, Array] = {}
@@ -119,6 +141,7 @@ class Ensemble:
             "targets": [vars(target) for target in self.task.targets],
             "metric": self.task.metric,
             "thresholds": self.thresholds,
+            "calibration": self.calibration,
             "inputs": self.stack.frame.inputs,
             "encoders": encoders,
         }
@@ -143,7 +166,7 @@ class Ensemble:
         task = Task([Target(**target) for target in saved["targets"]], saved["metric"])
         model = (kind or MODELS.load(saved["model"]))(task, saved["preset"])
         encoders = [model.Encoder(**plain, **under(f"{fold}.encoder.")) for fold, plain in enumerate(saved["encoders"])]
-        ensemble = cls(model, saved["params"], encoders, saved["inputs"], saved["thresholds"])
+        ensemble = cls(model, saved["params"], encoders, saved["inputs"], saved["thresholds"], saved.get("calibration"))
         for fold in range(len(encoders)):
             for name, view in ensemble.stack.named(fold).items():
                 found = tensors.get(f"{fold}.network.{name}")

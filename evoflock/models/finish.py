@@ -8,6 +8,7 @@ import numpy as np
 
 from evoflock.models import curves
 from evoflock.models.assessment import assess
+from evoflock.models.class_weights import calibrated, fit_calibration
 from evoflock.models.data.dataset import Forecast
 from evoflock.models.ensemble import Ensemble
 from evoflock.models.importance import permutation_importance
@@ -52,16 +53,33 @@ def _retrain(objective: ModelObjective, scheme: Scheme, contenders: Sequence[Con
 def _baseline(objective: ModelObjective, name: str) -> Forecast:
     problem = objective.problem
     with problem.data.one_thread():
-        return problem.data.baselines()[name](problem.splits("fresh"), problem.row_weights)
+        return problem.data.baselines()[name](problem.splits("fresh"))
+
+
+def _once_more(problem: Problem, chosen: Retrained) -> Trained | None:
+    """Trained on the data's final split, if it has one, for as many epochs as the folds found best."""
+    if not problem.splits("final"):
+        return None
+    contender, epochs = chosen.contender, chosen.trained.best_epoch
+    starts = None if contender.start is None else contender.start[None]
+    schedule = {"epochs": epochs, "every": max(1, epochs), "patience": 0, "keep_weights": True}
+    [trained] = problem.train("final", [problem.model.design(contender.params)], [contender.key], starts, **schedule)
+    return None if trained.status == "diverged" else trained
 
 
 def _ensemble(problem: Problem, scheme: Scheme, chosen: Retrained) -> tuple[Ensemble, Forecast]:
-    params, trained = chosen.contender.params, chosen.trained
+    params, trained, task = chosen.contender.params, chosen.trained, problem.task
     design = problem.model.design(params)
-    prepared = problem.prepared(scheme, design.encoding)
     truth, predictions = problem.out_of_fold(scheme, design, trained)
-    thresholds = problem.task.thresholds(truth, predictions)
-    ensemble = Ensemble(problem.model, params, prepared.encoders, prepared.feed.inputs, thresholds)
+    with problem.data.one_thread():
+        calibration = fit_calibration(task, truth, predictions)
+    predictions = calibrated(task, predictions, calibration)
+    if final := _once_more(problem, chosen):
+        scheme, trained = "final", final
+    prepared = problem.prepared(scheme, design.encoding)
+    encoders = [problem.data.for_saving(prepared.encoders[0]), *prepared.encoders[1:]]
+    thresholds = task.thresholds(truth, predictions)
+    ensemble = Ensemble(problem.model, params, encoders, prepared.feed.inputs, thresholds, calibration)
     ensemble.stack.weights.load(trained.weights)
     ensemble.stack.statistics.load(trained.statistics)
     on_test = ensemble.outputs(problem.data.raw(problem.data.test))

@@ -65,7 +65,9 @@ def brier(truth: Array, probabilities: Array, weights: Array) -> Array:
 def log_loss(truth: Array, probabilities: Array, weights: Array) -> Array:
     if probabilities.ndim == 1:
         probabilities = np.c_[1 - probabilities, probabilities]
-    return _mean(-np.log(probabilities[np.arange(len(truth)), truth.astype(int)].clip(1e-7)), weights)
+    return _mean(
+        -np.log(probabilities[np.arange(len(truth)), truth.astype(int)].clip(np.finfo(np.float64).eps)), weights
+    )
 
 
 def r2(truth: Array, values: Array, weights: Array) -> Array:

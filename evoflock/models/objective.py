@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from evoflock.models.class_weights import weighted
 from evoflock.models.model import Model
 from evoflock.models.problem import Problem
 from evoflock.models.settings import TrainingSettings
 from evoflock.models.stack.trainer import Trained
 from evoflock.search.objective import Detail, Objective
+from evoflock.search.space import Parameter
 
 
 class ModelObjective(Objective):
@@ -29,7 +31,11 @@ class ModelObjective(Objective):
         model = kind(data.task, spec.preset)
         defaults = {key: value for key, value in model.training_defaults().items() if key in cls.Training.model_fields}
         training = cls.Training.parse(defaults | spec.training, "training")
-        model.task = data.task = data.task.scored_by(training.metric)
+        task = data.task.scored_by(training.metric)
+        if training.class_weight:
+            task = weighted(task, data.truth[data.development], training.class_weight)
+        model.task = data.task = task
+        data.check_metric()
         training = training.model_copy(update={"metric": data.task.metric})
         return cls(Problem(model, data, training, spec.seed, spec.device), spec.space)
 
@@ -38,6 +44,9 @@ class ModelObjective(Objective):
         own = self.problem.model.search_defaults(self.name, self.problem.data)
         # A stack is quick only when it is full.
         return own | {"strategy": {"ramp": 0} | own.get("strategy", {})}
+
+    def user_space(self) -> Mapping[str, Parameter]:
+        return getattr(self.problem.model, "given", {})
 
     def tables(self) -> dict[str, Any]:
         """Its tables of the spec, with every default filled in."""

@@ -2,24 +2,26 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
 
+from evoflock.models.class_weights import calibrated, fit_calibration, row_weights
 from evoflock.models.data.dataset import Dataset, Encoder, Split
 from evoflock.models.model import Design, Model
 from evoflock.models.stack.feed import Examples, Feed, Fold
 from evoflock.models.stack.trainer import Entry, Key, Schedule, Trained, computing, train
-from evoflock.search.errors import InputError, suggest
 from evoflock.search.space import Array
 
-Scheme: TypeAlias = Literal["search", "fresh", "inner", "held"]
+Scheme: TypeAlias = Literal["search", "fresh", "inner", "held", "final"]
 """Which folds to train on.
 
 search: cross-validation over the development rows. fresh: the same with other folds, for the finish.
 inner: the rows that a weight search's fitness sees. held: folds that validate only on the remaining rows.
+final: what a chosen network is trained on once more, if its fold models would not do.
 """
 
 STACK_WORK = {"cpu": 8_000_000, "cuda": 2_000_000_000}
@@ -45,52 +47,28 @@ class Problem:
         self._prepared: dict[tuple[Scheme, Hashable], Prepared] = {}
         self._inner: dict[Hashable, Encoder] = {}
         """A weight search's one encoder. The driver fits it, and it travels so that no worker fits it again."""
-        self.class_weights(data.development)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_prepared": {}}
 
     def splits(self, scheme: Scheme) -> list[Split]:
         data, folds = self.data, self.training.folds
-        if scheme in ("search", "fresh"):
+        if scheme == "search":
             return data.splits(data.development, folds, (self.seed, scheme))
+        if scheme == "fresh":
+            return data.fresh_splits(folds, (self.seed, scheme))
+        if scheme == "final":
+            return [split] * folds if (split := data.final_split()) else []
         inner, held = data.hold_out(data.development, self.training.validation_size, (self.seed, "inner"))
         if scheme == "inner":
             return [Split(inner, inner)]
         parts = data.splits(held, folds, (self.seed, scheme))
         return [Split(np.concatenate([inner, part.train]), part.valid) for part in parts]
 
-    def class_weights(self, rows: Array) -> Array | None:
-        """For each target, the weight of each class, scaled so that these rows average 1."""
-        wanted = self.training.class_weight
-        if wanted is None:
-            return None
-        if self.task.kind == "regression":
-            raise InputError("training.class_weight needs classes, but the task is regression.")
-        labels = [str(label) for target in self.task.targets for label in target.classes]
-        for label in () if wanted == "balanced" else wanted:
-            if label not in labels:
-                raise InputError(f'training.class_weight: there is no class "{label}". {suggest(label, labels)}')
-        table = np.ones((len(self.task.targets), max(len(target.classes) for target in self.task.targets)))
-        for weights, target, truth in zip(table, self.task.targets, self.data.truth[rows].T, strict=True):
-            counts = np.bincount(truth.astype(int), minlength=len(weights))
-            if wanted == "balanced":
-                weights /= np.maximum(counts, 1)
-            else:
-                weights[: len(target.classes)] = [wanted.get(str(label), 1.0) for label in target.classes]
-            weights *= len(rows) / (weights @ counts)
-        return table
-
-    def row_weights(self, rows: Array, fitted_on: Array) -> Array | None:
-        table = self.class_weights(fitted_on)
-        if table is None:
-            return None
-        return np.asarray(table[np.arange(len(table)), self.data.truth[rows].astype(int)].mean(axis=1))
-
     def _fold(self, split: Split, encoder: Encoder) -> Fold:
         def examples(rows: Array, emphasis: Array | None) -> Examples:
             targets = encoder.scale(self.task.one_hot(self.data.truth[rows]))
-            weights = self.row_weights(rows, split.train)
+            weights = row_weights(self.task, self.data.truth[rows]) if self.training.class_weight else None
             if emphasis is not None:
                 weights = emphasis if weights is None else weights * emphasis
             return Examples(encoder.inputs(self.data.raw(rows)), targets, weights)
@@ -104,7 +82,7 @@ class Problem:
         if found is None:
             splits = self.splits(scheme)
             with self.data.one_thread():
-                if scheme in ("inner", "held"):
+                if scheme in ("inner", "held") or (scheme == "final" and encoding in self._inner):
                     if encoding not in self._inner:
                         self._inner[encoding] = self.data.encoder(self.splits("inner")[0].train, encoding)
                     encoders = [self._inner[encoding]] * len(splits)
@@ -176,4 +154,7 @@ class Problem:
     def score(self, scheme: Scheme, design: Design, trained: Trained) -> float:
         if trained.status == "diverged":
             return np.nan
-        return self.task.validation_score(*self.out_of_fold(scheme, design, trained))
+        truth, predictions = self.out_of_fold(scheme, design, trained)
+        with self.data.one_thread() if self.training.class_weight else nullcontext():
+            predictions = calibrated(self.task, predictions, fit_calibration(self.task, truth, predictions))
+        return self.task.validation_score(truth, predictions)

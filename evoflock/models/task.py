@@ -5,7 +5,7 @@ output: a number, the probability of a positive class, or one probability for ea
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,10 @@ class Target:
     name: str
     classes: Sequence[Any] = ()
     """Empty for a number. With two classes, the second is the positive one."""
+    bounds: Sequence[float | None] = (None, None)
+    """Of a number that cannot go below or above them."""
+    weights: Sequence[float] | None = None
+    """How much each class counts, in training and in deciding between several."""
 
     @property
     def kind(self) -> str:
@@ -35,7 +39,21 @@ class Target:
 
     def decide(self, predicted: Array, threshold: float | None) -> Array:
         """The index of the predicted class."""
-        return np.asarray(predicted.argmax(axis=1) if predicted.ndim > 1 else predicted >= threshold, np.int64)
+        if predicted.ndim == 1:
+            return np.asarray(predicted >= threshold, np.int64)
+        return np.asarray((predicted * (self.weights or 1)).argmax(axis=1), np.int64)
+
+
+def natural_bounds(values: Array) -> tuple[float | None, float | None]:
+    """Zero for what is never negative, such as a count; and 1 or 100 for a share that keeps coming near it."""
+    if values.min() < 0:
+        return None, (0.0 if values.max() <= 0 else None)
+    earlier, later = np.array_split(values, 2)
+    for whole in (1.0, 100.0):
+        # A rising series passes such a level once. A share is near it early and late.
+        if values.max() <= whole and min(np.mean(half > 0.95 * whole) for half in (earlier, later)) > 0.02:
+            return 0.0, whole
+    return 0.0, None
 
 
 def _average(values: list[Array]) -> Array:
@@ -62,6 +80,21 @@ class Task:
     def scored_by(self, metric: str | None) -> "Task":
         return Task(self.targets, metric)
 
+    def within_bounds_of(self, truth: Array) -> "Task":
+        if self.kind != "regression":
+            return self
+        bounded = [
+            replace(target, bounds=natural_bounds(column)) for target, column in zip(self.targets, truth.T, strict=True)
+        ]
+        return Task(bounded, self.metric)
+
+    def bounded(self, predictions: Array) -> Array:
+        """With outputs on the last axis."""
+        if self.kind != "regression":
+            return predictions
+        low, high = np.array([target.bounds for target in self.targets], np.float64).T
+        return np.asarray(predictions.clip(np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)))
+
     def parts(self, predictions: Array) -> Iterator[tuple[Target, Array]]:
         """Each target with a view of its predictions: (rows,), or (rows, classes)."""
         start = 0
@@ -80,9 +113,9 @@ class Task:
         ])  # fmt: skip
 
     def normalised(self, predictions: Array) -> Array:
-        """Make a head's outputs proper probabilities, where it does not ensure that."""
+        """Make a head's outputs proper probabilities, or numbers within their bounds."""
         if self.kind == "regression":
-            return predictions
+            return self.bounded(predictions)
         predictions = predictions.clip(1e-12, 1)
         for target, part in self.parts(predictions):
             if target.outputs > 1:
@@ -97,8 +130,10 @@ class Task:
 
     @np.errstate(invalid="ignore", divide="ignore")
     def per_target(self, name: str, truth: Array, predictions: Array, cuts: Thresholds, weights: Array) -> list[Array]:
-        metric, values = self.metrics[name], []
+        values = []
         for column, cut, (target, part) in zip(truth.T, cuts, self.parts(predictions), strict=True):
+            # With more than two classes, balanced accuracy is the mean of their sensitivities.
+            metric = self.metrics["sensitivity" if name == "balanced_accuracy" and target.outputs > 1 else name]
             if metric.on_decisions:
                 part = target.decide(part, cut)
             if metric.per_class and target.outputs > 1:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from evoflock.search import tables
 from evoflock.search.folder import RunFolder
+from evoflock.search.forms import as_json
 from evoflock.search.objective import Score
 from evoflock.search.space import Array
 
@@ -36,7 +37,10 @@ class Record:
     def trials(self) -> list[dict[str, Any]]:
         """Empty for a long search of vectors, of which `generations` tells enough."""
         wanted = self.named or self.scores[1:] or self.result["evaluations"] <= FEW_VECTORS
-        return tables.evaluations(self.folder.journal) if wanted else []
+        found = tables.evaluations(self.folder.journal) if wanted else []
+        for trial in found if self.named else ():
+            trial["params"] = {name: as_json(form) for name, form in trial["params"].items()}
+        return found
 
     @cached_property
     def values(self) -> Array:

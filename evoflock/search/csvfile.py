@@ -27,7 +27,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
     for position, (_, column) in enumerate(list(table.items())):
         if column.dtype.kind in "OU":
             table.isetitem(position, pd.Series([_as_text(cell) for cell in column.tolist()], table.index, object))
-    return str(table.to_csv(index=False, lineterminator="\n")).encode()
+    return str(table.to_csv(index=False, lineterminator="\n")).encode(errors="backslashreplace")
 
 
 def write_csv(out: Path, table: pd.DataFrame) -> int:

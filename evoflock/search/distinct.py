@@ -1,46 +1,69 @@
-"""Keeps a small discrete space from being evaluated twice over."""
+"""Keeps named parameters from being evaluated twice at one point, until the space is spent."""
 
+import sys
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
-from evoflock.search.space import Float, Named, Params, Space
+from evoflock.search.seeds import stream
+from evoflock.search.space import Array, Float, Named, Params
 
-MAX_POINTS = 4096
+FEW_POINTS = 4096
+STEPS = np.geomspace(1e-3, 1, 24)
+"""How far the neighbours of a repeat lie, as a share of a gene's range."""
 
 
 class Unvisited:
-    """The points of a small space that no round has asked for yet."""
+    """The points of a space that no round has asked for yet."""
 
-    def __init__(self, space: Named, points: list[Params]) -> None:
-        self._space, self._points = space, points
-        self._rows = {repr(point): row for row, point in enumerate(points)}
-        self._genes = self._encode(points)
-        self._open = np.ones(len(points), bool)
-
-    @classmethod
-    def of(cls, space: Space) -> "Unvisited | None":
-        if not isinstance(space, Named) or any(isinstance(p, Float) for p in space.free.values()):
-            return None
-        points = list(islice(space.points(MAX_POINTS + 1), MAX_POINTS + 1))
-        return cls(space, points) if len(points) <= MAX_POINTS else None
+    def __init__(self, space: Named, seed: int) -> None:
+        self._space, self._seed = space, seed
+        self._visited: set[str] = set()
+        finite = not any(isinstance(parameter, Float) for parameter in space.free.values())
+        self._scan: Iterator[Params] | None = space.points(sys.maxsize) if finite else None
+        self._first_open = next(self._scan) if self._scan else None
+        few = list(islice(space.points(sys.maxsize), FEW_POINTS + 1)) if finite else []
+        self._few = few if len(few) <= FEW_POINTS else []
+        self._few_genes = self._encode(self._few)
 
     @property
     def exhausted(self) -> bool:
-        return not self._open.any()
+        while self._scan and self._first_open is not None and repr(self._first_open) in self._visited:
+            self._first_open = next(self._scan, None)
+        return self._scan is not None and self._first_open is None
 
-    def _encode(self, points: list[Params]) -> np.ndarray:
+    def _encode(self, points: list[Params]) -> Array:
         return self._space.encode(points, np.full((len(points), self._space.size), 0.5))
 
-    def visit(self, asked: list[Params]) -> list[Params]:
-        """`asked`, with each repeat replaced by the nearest new point while any is left."""
+    def _by_distance(self, point: Params, trial: int) -> Iterator[Params]:
+        """In a small space every point, and in a large one some neighbours and then some from anywhere."""
+        genes, space = self._encode([point]), self._space
+        if self._few:
+            yield from (self._few[row] for row in np.abs(self._few_genes - genes).sum(axis=1).argsort(kind="stable"))
+            return
+        random = stream(self._seed, "repeat", trial)
+        neighbours = np.repeat(genes, len(STEPS), axis=0)
+        moved = random.integers(space.size, size=len(STEPS))
+        neighbours[np.arange(len(STEPS)), moved] += STEPS * random.choice([-1, 1], len(STEPS))
+        # Only the gene that moved may change its value, so the others are not decoded again.
+        names = list(space.free)
+        for gene, drawn in zip(moved, space.decode(neighbours.clip(0, 1)), strict=True):
+            yield space.complete(drawn | {name: value for name, value in point.items() if name != names[gene]})
+        yield from space.decode(random.random((len(STEPS), space.size)))
+
+    def mark(self, points: list[Params]) -> None:
+        self._visited.update(map(repr, points))
+
+    def visit(self, asked: list[Params], first_trial: int) -> list[Params]:
+        """`asked`, with each repeat replaced by a new point nearby while any is left."""
         visited = []
-        for point, genes in zip(asked, self._encode(asked), strict=True):
+        for trial, point in enumerate(asked, first_trial):
             if self.exhausted:
                 break
-            row = self._rows.get(repr(point))
-            if row is None or not self._open[row]:
-                row = int(np.where(self._open, np.abs(self._genes - genes).sum(axis=1), np.inf).argmin())
-            self._open[row] = False
-            visited.append(self._points[row])
+            if repr(point) in self._visited:
+                new = (each for each in self._by_distance(point, trial) if repr(each) not in self._visited)
+                point = next(new, self._first_open or point)
+            self.mark([point])
+            visited.append(point)
         return visited

@@ -10,7 +10,7 @@ from evoflock.search import scoring
 from evoflock.search.leaders import Leaders
 from evoflock.search.log import GenerationLog
 from evoflock.search.objective import Batch, Objective, Results
-from evoflock.search.plan import MAX_FIRST_FAILURES, MAX_IDLE_ROUNDS, STALLED, Recipe, Tally
+from evoflock.search.plan import MAX_IDLE_ROUNDS, STALLED, Recipe, Tally
 from evoflock.search.sheet import Sheet
 from evoflock.search.space import Array, Named
 from evoflock.search.strategy import Population
@@ -127,7 +127,6 @@ def evolve(objective: Objective, recipe: Recipe, islands: list[Island], until: i
         while island.generation < until and not island.finished:
             generation = Generation(objective, recipe, strategy, island, allowance - leg.tally.evaluations)
             generation.conclude(leg, generation.evaluate() if len(generation.rows) else None)
-            hopeless = leg.tally.failures == leg.tally.evaluations >= MAX_FIRST_FAILURES
-            if island.begun or hopeless or time.monotonic() - began > SLICE_S:
+            if island.begun or leg.tally.is_hopeless() or time.monotonic() - began > SLICE_S:
                 break
     return leg

@@ -51,7 +51,7 @@ def consult(message: Any) -> Any:
 class Fault(NamedTuple):
     """Why a task has no value. A lost worker is no fault: the executor runs that task again."""
 
-    kind: Literal["error", "crash", "timeout", "memory", "expired"]
+    kind: Literal["error", "crash", "timeout", "memory", "disk", "expired"]
     message: str
     traceback: str = ""
 

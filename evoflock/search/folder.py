@@ -5,28 +5,32 @@ import os
 import shutil
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evoflock.search.errors import InputError
+from evoflock.search.errors import InputError, RunError, is_full_disk
 from evoflock.search.journal import Journal
 
-FORMAT = 1
+FORMAT = 2
 SPEC, RESULT, TRIALS, REPORT, MODEL = "spec.toml", "result.json", "trials.csv", "report.html", "model"
 JOURNAL, CHECKPOINT = "journal.jsonl", "checkpoint.json"
+OWN_NAMES = (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, "trials", JOURNAL)
 
 
 def write_whole(path: Path, content: bytes) -> None:
     """Replace a file so that a reader, or a crash, sees either the old one or the new one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 class RunFolder:
@@ -34,28 +38,43 @@ class RunFolder:
         self.path = Path(path).expanduser().absolute()
         self.journal = Journal(self.path / JOURNAL)
 
+    def holds_run(self) -> bool:
+        return self.path.is_dir() and any(self.journal.read("run"))
+
+    def never_began(self) -> bool:
+        """Whether a run was to start here, but its journal has no record."""
+        return self.journal.path.is_file() and not self.holds_run()
+
     def check_free(self) -> None:
         """Refuse a folder in which a new run would overwrite something."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give --out a new folder.")
-        if self.journal.path.exists():
+        leftovers = (SPEC, JOURNAL) if self.never_began() else ()
+        in_the_way = [name for name in OWN_NAMES if name not in leftovers and (self.path / name).exists()]
+        if self.journal.path.exists() and in_the_way:
             raise InputError(f"{self.path} already holds a run. Go on with `evoflock resume`, or choose another --out.")
-        for name in (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, "trials"):
-            if (self.path / name).exists():
-                raise InputError(f"A run would overwrite {self.path / name}. Choose another --out.")
+        if in_the_way:
+            raise InputError(f"A run would overwrite {self.path / in_the_way[0]}. Choose another --out.")
 
     def header(self) -> dict[str, Any]:
         """The journal's first record, after checking that this release can open the run."""
         header = next(self.journal.read("run"), None) if self.path.is_dir() else None
         if header is None:
-            raise InputError(f"{self.path} holds no run.")
+            again = self.never_began() and (self.path / SPEC).exists()
+            raise InputError(
+                f"{self.path} holds no run." + " Its journal is empty: `evoflock resume` starts it again." * again
+            )
         if header["format"] > FORMAT:
             raise InputError(f"{self.path} has format {header['format']}, from a newer evoflock. Upgrade to open it.")
         return header
 
     def start(self, spec: bytes, **header: Any) -> None:
         """Make this a run. The caller holds the lock."""
-        self.check_free()
+        if not self.never_began():
+            self.check_free()
+        # The journal comes first, since it marks what follows as ours.
+        self.journal.path.touch()
+        (self.path / CHECKPOINT).unlink(missing_ok=True)
         self.write(SPEC, spec)
         self.journal.append("run", format=FORMAT, **header)
 
@@ -75,9 +94,16 @@ class RunFolder:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
         try:
             (self.path / ".owner").write_text(f"process {os.getpid()} on {socket.gethostname()}")
-            yield
+            with closing(self.journal):
+                yield
+        except OSError as error:
+            if not is_full_disk(error):
+                raise
+            raise RunError(
+                f"The disk of {self.path} is full ({error.strerror}). Nothing that was journalled is lost: "
+                "make room, and go on with `evoflock resume`."
+            ) from None
         finally:
-            self.journal.close()
             (self.path / ".owner").unlink(missing_ok=True)
             lock.release()
 
@@ -98,7 +124,7 @@ class RunFolder:
     def write_json(self, name: str, value: Any) -> None:
         """Write strict JSON, in which what is not finite becomes null."""
         strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
-        self.write(name, json.dumps(strict, indent=2, ensure_ascii=False).encode() + b"\n")
+        self.write(name, json.dumps(strict, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
 
     def write_model(self, files: Mapping[str, bytes]) -> None:
         """Replace model/ as a whole, so that it never mixes the files of two models."""

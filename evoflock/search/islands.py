@@ -20,7 +20,7 @@ from evoflock.search.folder import CHECKPOINT, RunFolder
 from evoflock.search.journal import dumps, loads
 from evoflock.search.leaders import Leaders
 from evoflock.search.objective import Batch, Results
-from evoflock.search.plan import MAX_FIRST_FAILURES, Plan, Tally, Watcher
+from evoflock.search.plan import Plan, Tally, Watcher
 from evoflock.search.ring import Ring
 from evoflock.search.router import Router, together
 from evoflock.search.scoring import Scorer, scored
@@ -67,7 +67,7 @@ class Islands:
 
     def _save(self) -> None:
         tally = self.tally
-        counts = [tally.evaluations, tally.failures, tally.passes, tally.first_failure]
+        counts = [tally.evaluations, tally.failures, tally.passes, tally.first_failure, tally.other_failures]
         self.folder.journal.sync()
         self.folder.write(CHECKPOINT, dumps(self.ring.state() | {"counts": counts, "leaders": tally.leaders.state()}))
         self.saved_at = time.monotonic()
@@ -146,7 +146,9 @@ class Islands:
         self.running -= numbers
 
     def _in_worker(self, islands: list[Island], until: int, allowance: int) -> Job[None]:
-        followers = self._allowance() / (len(islands) * self.settings.population * (until - islands[0].generation))
+        followers = self.scorer.affordable(self._allowance()) / (
+            len(islands) * self.settings.population * (until - islands[0].generation)
+        )
         args = self.plan.recipe, islands, until, allowance
         done = yield [Task(self.objective, evolve, args, start_by=self.scorer.deadline, followers=followers)]
         if done.fault:
@@ -200,12 +202,13 @@ class Islands:
         for island in leg.islands:
             self.ring.update(island)
         tally.evaluations += leg.tally.evaluations
-        tally.failures += leg.tally.failures
         tally.passes += leg.tally.passes
-        tally.first_failure = tally.first_failure or leg.tally.first_failure
+        if leg.tally.first_failure is not None:
+            tally.count_failures(leg.tally.first_failure, leg.tally.failures, leg.tally.other_failures)
         tally.leaders.merge(*leg.tally.leaders.state())
         self.consistent = True
         if time.monotonic() - self.saved_at > CHECKPOINT_EVERY_S:
             self._save()
         self.watch(tally)
-        tally.require_success(after=MAX_FIRST_FAILURES * self.settings.islands)
+        if tally.is_hopeless(self.settings.islands):
+            tally.require_success()

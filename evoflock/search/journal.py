@@ -66,12 +66,19 @@ class Journal:
 
     def append(self, kind: str, **fields: Any) -> None:
         if self._file is None:
-            self._file = self.path.open("a+b")
-            self._file.seek(0)
-            self._file.truncate(sum(len(line) for line in self._file if line.endswith(b"\n")))
-        self._file.write(dumps({"kind": kind, **fields}))
-        # Flushing survives a killed process. Syncing survives a lost machine, and is too slow to do each time.
-        self._file.flush()
+            with self.path.open("a+b") as lines:
+                lines.seek(0)
+                lines.truncate(sum(len(line) for line in lines if line.endswith(b"\n")))
+            self._file = self.path.open("ab", buffering=0)
+        unwritten = memoryview(dumps({"kind": kind, **fields}))
+        try:
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+        except BaseException:
+            # Opening it again takes off the line that was cut short.
+            self.close()
+            raise
+        # A write survives a killed process. Syncing survives a lost machine, and is too slow to do each time.
         if time.monotonic() - self._synced > SYNC_EVERY_S:
             self.sync()
 
@@ -82,6 +89,6 @@ class Journal:
 
     def close(self) -> None:
         if self._file is not None:
-            self.sync()
-            self._file.close()
-            self._file = None
+            with self._file as file:
+                self._file = None
+                os.fsync(file.fileno())

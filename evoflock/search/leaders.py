@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.search.objective import Batch, Results, Score
+from evoflock.search.objective import PRUNED, Batch, Results, Score
 from evoflock.search.space import Array, Values, join, take
 
 KEPT = 16
@@ -13,7 +13,8 @@ KEPT = 16
 class Leaders:
     """The best distinct candidates by the first score, best first.
 
-    Ties go to the earlier trial, so the order of arrival does not matter. Pruned trials rank last.
+    Ties go to the earlier trial, so the order of arrival does not matter. Pruned trials rank last, and infeasible
+    ones do not count.
     """
 
     def __init__(self, score: Score) -> None:
@@ -33,9 +34,10 @@ class Leaders:
     def add(self, batch: Batch, results: Results) -> None:
         losses = -results.scores[:, 0] if self.score.maximize else results.scores[:, 0]
         bar = self.losses[-1] if len(self) == KEPT and not self.pruned[-1] else np.inf
-        rows = np.flatnonzero((losses <= bar) & np.isfinite(results.scores).all(axis=1))
+        statuses = results.statuses()
+        rows = np.flatnonzero((losses <= bar) & np.isfinite(results.scores).all(axis=1) & (statuses <= PRUNED))
         if len(rows):
-            pruned = np.array([bool(results.details and results.details[row].get("pruned")) for row in rows])
+            pruned = statuses[rows] == PRUNED
             self.merge(batch.trials[rows], losses[rows], pruned, take(results.points(batch.values), rows))
 
     def merge(self, trials: Array, losses: Array, pruned: Array, values: Values) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.search.objective import Results, Score
+from evoflock.search.objective import FAILED, PRUNED, Results, Score
 
 
 class GenerationLog:
@@ -19,12 +19,13 @@ class GenerationLog:
 
     def add(self, island: int, generation: int, results: Results, columns: dict[str, float]) -> None:
         losses = self._sign * results.scores[:, 0]
-        losses = losses[np.isfinite(losses)]
+        statuses = results.statuses()
+        losses = losses[np.isfinite(losses) & (statuses <= PRUNED)]
         row = {
             "island": island,
             "generation": generation,
             "evaluations": len(results),
-            "failed": len(results) - len(losses),
+            "failed": np.count_nonzero(statuses == FAILED),
             "passes": results.passes.sum(),
             "score": self._sign * losses.min() if len(losses) else np.nan,
         }

@@ -1,7 +1,7 @@
 """The first protocol: an objective scores batches of candidates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 import numpy as np
 
 from evoflock.search.pruning import Cutoffs
-from evoflock.search.space import Array, Space, Values, join, take
+from evoflock.search.space import Array, Named, Parameter, Space, Values, join, take
 
 if TYPE_CHECKING:
     from evoflock.search.executor import Job
@@ -50,8 +50,15 @@ class Detail(TypedDict, total=False):
     """Pairs of step and value, where lower is better."""
     metrics: dict[str, Any]
     """More columns for trials.csv."""
+    constraints: list[float]
+    """It is feasible if none is above zero."""
     note: str
     """Why this result falls outside "one seed, one answer"."""
+
+
+STATUSES = ("complete", "pruned", "infeasible", "failed")
+"""From best to worst."""
+COMPLETE, PRUNED, INFEASIBLE, FAILED = range(len(STATUSES))
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ class Results:
     """The outcome of a batch, one row a candidate."""
 
     scores: Array
-    """Shape (candidates, scores). A row that is not all finite has failed."""
+    """Shape (candidates, scores). A row that is not all finite has failed, or was pruned before it had a score."""
     passes: Array
     """The cost: passes over the data, or calls of a function."""
     details: list[Detail] | None = None
@@ -87,6 +94,20 @@ class Results:
 
     def points(self, asked: Values) -> Values:
         return asked if self.improved is None else self.improved
+
+    def noted(self, note: str) -> "Results":
+        details = self.details or [Detail() for _ in range(len(self))]
+        return replace(self, details=[detail | {"note": note} for detail in details])
+
+    def statuses(self) -> Array:
+        """For each candidate, a position in `STATUSES`."""
+        found = np.where(np.isfinite(self.scores).all(axis=1), COMPLETE, FAILED)
+        for row, detail in enumerate(self.details or ()):
+            if found[row] == COMPLETE and max(detail.get("constraints", ()), default=0) > 0:
+                found[row] = INFEASIBLE
+            elif detail.get("pruned"):
+                found[row] = PRUNED
+        return found
 
     def losses(self, scores: Sequence[Score]) -> Array:
         """The scores as strategies see them: lower is better, and a failure is NaN."""
@@ -132,6 +153,10 @@ class Objective(ABC):
     def cut(self, batch: Batch) -> list[Array] | None:
         """The rows of each task, from the spec alone; or None if any cut gives the same results."""
         return None
+
+    def user_space(self) -> Mapping[str, Parameter]:
+        """The parameters as the user gave them, with the objects of their choices."""
+        return self.space.parameters if isinstance(self.space, Named) else {}
 
     def files(self) -> list[Path]:
         """The user's source files, which workers on other machines need."""

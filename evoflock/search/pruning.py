@@ -2,7 +2,7 @@
 
 import math
 from bisect import insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -25,6 +25,8 @@ class Cutoffs:
     factor: int = 2
     known: Mapping[float, float] | None = field(default_factory=dict)
     """By rung: how low a learning curve must have been by then. None to ask the task's listener."""
+    last_step: float = 0
+    """At which every complete trial has ended so far, or 0."""
 
     def rungs(self, since: float, step: float) -> Iterator[float]:
         rung = self.after
@@ -54,6 +56,7 @@ class Pruner:
     def __init__(self, after: int, factor: int) -> None:
         self.live = Cutoffs(after, factor, None)
         self._reached: dict[float, list[float]] = defaultdict(list)
+        self._last_steps: Counter[float] = Counter()
 
     def _cutoff(self, rung: float) -> float:
         return _cutoff(self._reached[rung], self.live.factor)
@@ -72,6 +75,10 @@ class Pruner:
                 self.report((rung, best))
             since = max(since, step)
 
+    def add_last_step(self, step: float) -> None:
+        self._last_steps[step] += 1
+
     def cutoffs(self) -> Cutoffs:
         known = {rung: self._cutoff(rung) for rung, values in self._reached.items() if len(values) >= MIN_RIVALS}
-        return Cutoffs(self.live.after, self.live.factor, known)
+        agreed = len(self._last_steps) == 1 and self._last_steps.total() >= MIN_RIVALS // 2
+        return Cutoffs(self.live.after, self.live.factor, known, next(iter(self._last_steps)) if agreed else 0)

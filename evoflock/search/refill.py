@@ -3,6 +3,8 @@
 Rounds are told as they end, so the trials depend on timing. The journal keeps the order for a resume.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from evoflock.search.executor import Done, Job, Vacancy
@@ -47,7 +49,7 @@ class Refill(Rounds):
                 self._settle(round)
 
     def _cutoffs(self) -> Cutoffs:
-        return self.pruner.live
+        return replace(self.pruner.cutoffs(), known=None)
 
     def _arrived(self, round: Round, batch: Batch, results: Results, done: Done) -> None:
         super()._arrived(round, batch, results, done)

@@ -16,8 +16,8 @@ from evoflock.search.executor import Done, Job
 from evoflock.search.journal import Journal, Record
 from evoflock.search.leaders import Leaders
 from evoflock.search.log import GenerationLog
-from evoflock.search.objective import Batch, Results
-from evoflock.search.plan import MAX_FIRST_FAILURES, MAX_IDLE_ROUNDS, STALLED, Plan, Tally, Watcher
+from evoflock.search.objective import COMPLETE, Batch, Results
+from evoflock.search.plan import MAX_IDLE_ROUNDS, STALLED, Plan, Tally, Watcher
 from evoflock.search.pruning import Cutoffs, Pruner
 from evoflock.search.router import Router
 from evoflock.search.scoring import Scorer, scored
@@ -40,7 +40,8 @@ class Rounds:
         self.strategy: Strategy = plan.recipe.make(self.objective)
         self.pruner = Pruner(plan.recipe.settings.prune_after, plan.recipe.settings.prune_factor)
         self.prunes = plan.recipe.settings.pruning and len(self.objective.scores) == 1
-        self.unvisited = Unvisited.of(self.objective.space)
+        space = self.objective.space
+        self.unvisited = Unvisited(space, plan.recipe.seed) if isinstance(space, Named) else None
         self.tally = Tally(Leaders(self.objective.scores[0]))
         self.scorer, self.router, self.folders = Scorer(plan), Router(), TrialFolders(plan, journal)
         self.open: dict[int, Round] = {}
@@ -110,10 +111,12 @@ class Rounds:
         if before and self.keeps_values:
             values = before["params"]
             self.strategy.recall(number, values)
+            if self.unvisited:
+                self.unvisited.mark(values)
         else:
             values = self.plan.recipe.opened(self.objective.space, self.strategy.ask(number), first)
-        if self.unvisited:
-            values = self.unvisited.visit(values)
+            values = self.unvisited.visit(values, first) if self.unvisited else values
+            self.strategy.amend(number, values)
         if not before:
             self.journal.append("round", round=number, first=first, params=values if self.keeps_values else None)
         cutoffs = self._cutoffs() if self.prunes else Cutoffs()
@@ -130,6 +133,7 @@ class Rounds:
             self.router.start(self.scorer.score(round.batch, wanted, left, partial(self._arrived, round)))
 
     def _arrived(self, round: Round, batch: Batch, results: Results, done: Done) -> None:
+        results = self.strategy.constrained(batch.values, results)
         self.journal.append("scored", round=round.number, **scored(batch, results, done))
         round.add(batch.trials, results, done.seconds)
         self.folders.finished(batch.trials, results)
@@ -164,11 +168,16 @@ class Rounds:
             values, losses = results.points(values), results.losses(self.objective.scores)
             if round.batch.cutoffs.known is not None:
                 self._learn_curves(results)
+            for detail, status in zip(results.details or (), results.statuses(), strict=False):
+                if status == COMPLETE and detail.get("curve"):
+                    self.pruner.add_last_step(detail["curve"][-1][0])
+            self.strategy.take_details(round.number, results.details)
         # A round that ran out of new points is shorter than the strategy asked for, and is the last.
         if told := not (self.unvisited and self.unvisited.exhausted):
             self.strategy.tell(round.number, values, losses)
         self._log(round, told)
-        self.tally.require_success(after=MAX_FIRST_FAILURES)
+        if self.tally.is_hopeless():
+            self.tally.require_success()
 
     def _log(self, round: Round, told: bool) -> None:
         rows = np.flatnonzero(round.counted)

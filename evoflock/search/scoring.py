@@ -1,14 +1,15 @@
 """Scores a batch through tasks, and narrows a fault down to the candidate that caused it."""
 
+import errno
 import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from evoflock.search.errors import printable
 from evoflock.search.executor import Done, Fault, Job, Task
 from evoflock.search.objective import Batch, Detail, Objective, Results
 from evoflock.search.plan import Plan
@@ -50,13 +51,8 @@ def scored(batch: Batch, results: Results, done: Done) -> dict[str, Any]:
 
 
 def _failed(objective: Objective, fault: Fault) -> Results:
-    detail = Detail(error=fault.message, traceback=fault.traceback)
+    detail = Detail(error=printable(fault.message), traceback=printable(fault.traceback))
     return Results(np.full((1, len(objective.scores)), np.nan), np.zeros(1), [detail])
-
-
-def _noted(results: Results, note: str) -> Results:
-    details = results.details or [Detail() for _ in range(len(results))]
-    return replace(results, details=[detail | {"note": note} for detail in details])
 
 
 class Scorer:
@@ -70,6 +66,13 @@ class Scorer:
         each = max(seconds / max(1, candidates), 1e-6)
         # It rises at once and falls slowly, since a failed or pruned trial says little about the next.
         self.seconds_each = each if self.seconds_each == math.inf else max(each, (3 * self.seconds_each + each) / 4)
+
+    def affordable(self, candidates: float) -> float:
+        """How many of so many can be expected to start before the time is up."""
+        if self.deadline == math.inf:
+            return candidates
+        each = self.seconds_each if self.seconds_each < math.inf else TASK_S
+        return min(candidates, max(0.0, self.deadline - time.monotonic()) / each)
 
     def score(self, batch: Batch, wanted: Array, left: float, arrived: Arrival) -> Job[None]:
         """Pass on the results of the `wanted` rows as they come, unless the run's time is up first.
@@ -86,7 +89,7 @@ class Scorer:
         def task(rows: Array, note: str = "") -> Task:
             # However short its timeout, a run tries something.
             start_by, self.begun = self.deadline if self.begun else None, True
-            followers = max(0.0, left - rows[-1] - 1) / len(rows)
+            followers = self.affordable(max(0.0, left - rows[-1] - 1)) / len(rows)
             timeout_s = self.plan.trial_timeout_s
             made = Task(self.objective, function, (batch.take(rows),), timeout_s, start_by, followers, self.listener)
             running[made] = rows, note
@@ -98,6 +101,8 @@ class Scorer:
             (rows, note), results, fault, tasks = running.pop(done.task), done.value, done.fault, []
             if fault and fault.kind == "expired":
                 continue
+            if fault and fault.kind == "disk":
+                raise OSError(errno.ENOSPC, fault.message)
             if fault and len(rows) > 1 and function is score:
                 tasks = [task(half, f"split from its batch: {fault.kind}") for half in np.array_split(rows, 2)]
                 continue
@@ -106,5 +111,5 @@ class Scorer:
             count = 0 if results is None else len(results)
             if count:
                 self.timed(done.seconds, count)
-                arrived(batch.take(rows[:count]), _noted(results, note) if note else results, done)
+                arrived(batch.take(rows[:count]), results.noted(note) if note else results, done)
             tasks = [task(rows[at : at + 1]) for at in range(count, len(rows))]

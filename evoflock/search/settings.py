@@ -8,6 +8,18 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from evoflock.search.errors import InputError, suggest
 
+_ELSEWHERE = {
+    "budget": "n_trials trials num_trials max_trials num_samples max_evals n_evals n_iter n_calls maxiter maxfev",
+    "workers": "n_jobs n_workers num_workers max_concurrent_trials",
+    "strategy": "sampler search_alg algo algorithm method optimizer",
+    "seed": "random_state random_seed rstate",
+    "direction": "mode directions",
+    "timeout": "time_budget_s time_limit max_time",
+    "population": "population_size popsize pop_size",
+    "folds": "cv n_splits n_folds",
+}
+"""What other tools call our settings."""
+
 
 class Settings(BaseModel):
     """One table of a spec. Unknown keys are refused."""
@@ -24,7 +36,9 @@ class Settings(BaseModel):
         key = str(first["loc"][0]) if first["loc"] else ""
         where = ".".join(part for part in (table, key) if part)
         if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-            raise InputError(f'There is no setting "{where}". {suggest(key, cls.model_fields)}')
+            meant = next((ours for ours, theirs in _ELSEWHERE.items() if key in theirs.split()), key)
+            hint = suggest(meant if meant in cls.model_fields else key, cls.model_fields)
+            raise InputError(f'There is no setting "{where}". {hint}')
         if first["type"] == "missing":
             raise InputError(f'The setting "{where}" is required.')
         rule = first["msg"].removeprefix("Value error, ")

@@ -5,18 +5,22 @@ are its values. Named parameters have one gene each, in the unit interval.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from enum import Enum
 from numbers import Integral, Real
+from pathlib import PurePath
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evoflock.search.errors import InputError, suggest
+from evoflock.search.forms import for_spec, form_of, has_object, own_copy, value_of
 
 Array: TypeAlias = NDArray[Any]
 Params: TypeAlias = dict[str, Any]
+"""A point of named parameters. Inside a search, a choice's value is its form: see `forms`."""
 Values: TypeAlias = Any
 """Several points of a space: a list of `Params`, or an array with one vector a row."""
 Condition: TypeAlias = Mapping[str, Any]
@@ -25,38 +29,17 @@ Condition: TypeAlias = Mapping[str, Any]
 MAX_VECTOR_SIZE = 1_000_000
 
 
-# TOML has no null, so a spec writes None as this table.
-_NONE = {"none": True}
-
-
-def _plain(option: Any) -> Any:
-    """The form in which an option comes back from the journal."""
-    if isinstance(option, np.generic):
-        return option.item()
-    if isinstance(option, list | tuple | range):
-        return [_plain(part) for part in option]
-    if option is None or isinstance(option, str | int | float):
-        return option
-    if isinstance(option, Mapping) and option == _NONE:
-        return None
-    raise InputError(
-        f"A choice holds text, numbers, booleans, None or lists of them, but has {option!r}. "
-        "Choose among names, and look the object up in your function."
-    )
-
-
-def _written(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _written(part) for key, part in value.items()}
-    return [_written(part) for part in value] if isinstance(value, list) else _NONE if value is None else value
-
-
 def _condition(when: Any) -> Condition | None:
-    """With a list of values for each parameter."""
+    """With several values for each parameter. A tuple stays one, since it may be an option itself."""
     if when is not None and not isinstance(when, Mapping):
         raise InputError(f'"when" is a table such as {{ kind = "a" }}, but it is {when!r}.')
-    plain = {name: _plain(allowed) for name, allowed in (when or {}).items()}
-    return {name: each if isinstance(each, list) else [each] for name, each in plain.items()} or None
+    given = {name: value_of(allowed) for name, allowed in (when or {}).items()}
+    several = {name: list(each) if isinstance(each, range) else each for name, each in given.items()}
+    return {name: each if isinstance(each, list | tuple) else [each] for name, each in several.items()} or None
+
+
+def _written(when: Condition | None) -> dict[str, Any]:
+    return {name: [for_spec(form_of(value)) for value in allowed] for name, allowed in (when or {}).items()}
 
 
 @dataclass(frozen=True)
@@ -90,7 +73,7 @@ class _Range:
         return math.log(value / low) / math.log(high / low) if self.log else (value - low) / (high - low)
 
     def to_spec(self) -> Any:
-        extra = {"log": self.log, "when": _written(self.when or {})}
+        extra = {"log": self.log, "when": _written(self.when)}
         return {"low": self.low, "high": self.high} | {key: value for key, value in extra.items() if value}
 
 
@@ -118,6 +101,8 @@ class Int(_Range):
     def options(self) -> range:
         return range(int(self.low), int(self.high) + 1)
 
+    forms = options
+
     def _ends(self) -> tuple[float, float]:
         return self.low - 0.5, self.high + 0.5
 
@@ -130,33 +115,51 @@ class Int(_Range):
 
 @dataclass(frozen=True)
 class Choice:
-    """One of `options`. With a single option, the parameter is fixed."""
+    """One of `options`, which may be any Python values. With a single option, the parameter is fixed."""
 
     options: Sequence[Any]
     _: KW_ONLY
     when: Condition | None = None
+    forms: list[Any] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if isinstance(self.options, str) or not hasattr(self.options, "__len__") or not len(self.options):
-            raise InputError(f"A choice needs a list of at least one option, but has {self.options!r}.")
-        options = _plain(list(self.options))
+        given: Any = self.options
+        if isinstance(given, str | bytes) or not isinstance(given, Iterable) or not (options := list(given)):
+            raise InputError(f"A choice needs a list of at least one option, but has {given!r}.")
+        if isinstance(given, set | frozenset):
+            options.sort(key=lambda option: repr(form_of(option)))
+        distinct: dict[str, tuple[Any, Any]] = {}
+        for option in options:
+            form, twins = form_of(option), 1
+            # Two objects, such as two lambdas, may have one name.
+            while has_object(form) and distinct.get(repr(form), (option,))[0] is not option:
+                twins += 1
+                form = {"object": f"{value_of(form_of(option))!r} #{twins}"}
+            distinct.setdefault(repr(form), (option if has_object(form) else value_of(form), form))
         object.__setattr__(self, "when", _condition(self.when))
-        object.__setattr__(self, "options", list({repr(option): option for option in options}.values()))
+        object.__setattr__(self, "options", [option for option, _ in distinct.values()])
+        object.__setattr__(self, "forms", [form for _, form in distinct.values()])
 
-    def index(self, value: Any) -> int:
+    def index(self, form: Any) -> int:
         # By repr where it matters, since 1, 1.0 and True are equal.
-        names = [repr(option) for option in self.options]
-        return names.index(repr(value)) if repr(value) in names else list(self.options).index(value)
+        names = [repr(each) for each in self.forms]
+        return names.index(repr(form)) if repr(form) in names else self.forms.index(form)
+
+    def form_of(self, value: Any) -> Any:
+        """Of one of the options, or else of any value."""
+        return next(
+            (form for option, form in zip(self.options, self.forms, strict=True) if option is value), form_of(value)
+        )
 
     def decode(self, genes: Array) -> list[Any]:
-        count = len(self.options)
-        return [self.options[i] for i in np.clip((genes * count).astype(np.int64), 0, count - 1)]
+        count = len(self.forms)
+        return [self.forms[i] for i in np.clip((genes * count).astype(np.int64), 0, count - 1)]
 
-    def encode(self, value: Any) -> float:
-        return (self.index(value) + 0.5) / len(self.options)
+    def encode(self, form: Any) -> float:
+        return (self.index(form) + 0.5) / len(self.forms)
 
     def to_spec(self) -> Any:
-        options = _written(self.options)
+        options = for_spec(self.forms)
         if self.when:
             return {"options": options, "when": _written(self.when)}
         return options[0] if len(options) == 1 and not isinstance(options[0], list | dict) else options
@@ -165,19 +168,35 @@ class Choice:
 Parameter: TypeAlias = Float | Int | Choice
 
 
+def _bare(given: Any) -> Choice:
+    """From a value that is neither a parameter nor a table."""
+    if isinstance(given, list | range) or (isinstance(given, np.ndarray) and given.ndim == 1):
+        return Choice(value_of(list(given)))
+    if not isinstance(form_of(given), dict) or isinstance(given, Enum | PurePath) or hasattr(given, "__qualname__"):
+        return Choice([given])
+    pair = isinstance(given, tuple) and len(given) == 2 and all(isinstance(end, Real) for end in given)
+    kind = "Int" if pair and all(isinstance(end, Integral) for end in given) else "Float"
+    shown = f"{given!r:.80}"
+    ways = [f"ef.{kind}{shown if pair else '(low, high)'} for a range"] * (pair or not isinstance(given, Iterable))
+    ways += [f"ef.Choice({shown}) to choose among its items"] * isinstance(given, Iterable)
+    raise InputError(
+        f"{shown} could mean several things. Write {', '.join(ways)}, or ef.Choice([{shown}]) for this one value."
+    )
+
+
 def parse_parameter(name: str, given: Any) -> Parameter:
     """A parameter from its form in a spec: a range table, a list of options or a plain value."""
     try:
         if isinstance(given, Float | Int | Choice):
             return given
         if not isinstance(given, Mapping):
-            return Choice(given if isinstance(given, list) else [given])
+            return _bare(given)
         keys = ("options", "when") if "options" in given else ("low", "high", "log", "when")
         for key in given:
             if key not in keys:
                 raise InputError(f'There is no key "{key}". {suggest(key, keys)}')
         if "options" in given:
-            return Choice(**given)
+            return Choice(value_of(given["options"]), when=given.get("when"))
         if "low" not in given or "high" not in given:
             raise InputError("A range needs both low and high.")
         whole = isinstance(given["low"], Integral) and isinstance(given["high"], Integral)
@@ -188,6 +207,19 @@ def parse_parameter(name: str, given: Any) -> Parameter:
 
 def _is_fixed(parameter: Parameter) -> bool:
     return len(parameter.options) == 1 if isinstance(parameter, Choice) else parameter.low == parameter.high
+
+
+def actual(point: Params, parameters: Mapping[str, Parameter]) -> dict[str, Any]:
+    """An object comes back only if its choice is among the `parameters`, and otherwise its name does."""
+    values = dict(point)
+    for name, form in point.items():
+        if isinstance(form, list | dict):
+            choice = parameters.get(name)
+            if isinstance(choice, Choice) and form in choice.forms:
+                values[name] = own_copy(choice.options[choice.index(form)])
+            else:
+                values[name] = value_of(form)
+    return values
 
 
 class Named:
@@ -203,28 +235,36 @@ class Named:
             raise InputError(f"A parameter's name is text, but one is {odd[0]!r}.")
         waiting = {name: parse_parameter(name, parameters[name]) for name in sorted(parameters)}
         self.parameters: dict[str, Parameter] = {}
+        self._needs: dict[str, dict[str, list[Any]]] = {}
+        """For each parameter, the forms that others must have for it to be in use."""
         while waiting:
             ready = [name for name, each in waiting.items() if not waiting.keys() & (each.when or {})]
             if not ready:
                 raise InputError(f"The conditions of these parameters form a circle: {', '.join(waiting)}.")
             for name in ready:
-                self._check_condition(name, waiting[name].when or {})
-                self.parameters[name] = waiting.pop(name)
+                self.parameters[name] = self._with_condition(name, waiting.pop(name))
         self.free = {name: p for name, p in self.parameters.items() if not _is_fixed(p)}
         self.size = max(1, len(self.free))
         self.low, self.high = np.zeros(self.size), np.ones(self.size)
 
-    def _check_condition(self, name: str, when: Condition) -> None:
-        for parent, allowed in when.items():
+    def _with_condition(self, name: str, parameter: Parameter) -> Parameter:
+        """Checked against the parameters before it, and with a list of values for each that it names."""
+        when, self._needs[name] = {}, {}
+        for parent, allowed in (parameter.when or {}).items():
             earlier = self.parameters.get(parent)
             if earlier is None or isinstance(earlier, Float):
                 raise InputError(f'space.{name} depends on "{parent}", which is no choice or integer of this space.')
-            if not any(value in earlier.options for value in allowed):
-                raise InputError(f'space.{name} needs "{parent}" to be {allowed!r}, which it never is.')
+            form = earlier.form_of if isinstance(earlier, Choice) else form_of
+            is_an_option = isinstance(allowed, tuple) and isinstance(earlier, Choice) and form(allowed) in earlier.forms
+            when[parent] = [allowed] if is_an_option else list(allowed)
+            self._needs[name][parent] = [form(value) for value in when[parent]]
+            if not any(each in earlier.forms for each in self._needs[name][parent]):
+                raise InputError(f'space.{name} needs "{parent}" to be {when[parent]!r}, which it never is.')
+        return replace(parameter, when=when) if when else parameter
 
     def _in_use(self, name: str, point: Params) -> bool:
-        when = self.parameters[name].when
-        return not when or all(key in point and point[key] in when[key] for key in when)
+        needs = self._needs[name]
+        return not needs or all(key in point and point[key] in needs[key] for key in needs)
 
     def complete(self, drawn: Mapping[str, Any]) -> Params:
         """The point for a draw of every free parameter: fixed ones added, unused ones left out."""
@@ -266,8 +306,12 @@ class Named:
     @staticmethod
     def _levels(parameter: Parameter, steps: int) -> Sequence[Any]:
         if isinstance(parameter, Choice) or (isinstance(parameter, Int) and len(parameter.options) <= steps):
-            return parameter.options
+            return parameter.forms
         return list(dict.fromkeys(parameter.decode(np.linspace(0, 1, steps))))
+
+    def actual(self, point: Params) -> dict[str, Any]:
+        """The point as the user's code takes it, with the very values of the choices."""
+        return actual(point, self.parameters)
 
     def to_spec(self) -> dict[str, Any]:
         return {name: parameter.to_spec() for name, parameter in self.parameters.items()}
@@ -296,6 +340,9 @@ class Vector:
 
     def encode(self, values: Values, like: Array) -> Array:
         return np.asarray(values)
+
+    def actual(self, point: Array) -> Array:
+        return point.copy()
 
     def to_spec(self) -> dict[str, Any]:
         low, high = (end[0].item() if np.ptp(end) == 0 else end.tolist() for end in (self.low, self.high))

@@ -8,10 +8,19 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from evoflock.search.objective import Score
+from evoflock.search.objective import Detail, Results, Score
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
 from evoflock.search.space import Array, Space, Values
+
+COPIES_OF_A_ROUND = 14
+MOST_GENES = 10_000_000
+"""In a round of the default size."""
+
+
+def fitting(population: int, space: Space) -> int:
+    """A default population, smaller where the vectors are very long."""
+    return min(population, MOST_GENES // space.size)
 
 
 class StrategySettings(Settings):
@@ -58,6 +67,8 @@ class Strategy(ABC):
     several_objectives: ClassVar[bool] = False
     descends: ClassVar[bool] = False
     """Its candidates are starting points for a local descent."""
+    evolves: ClassVar[bool] = False
+    """It learns only from whole generations, so it needs a budget of several."""
     ahead = 0
     """How many rounds may be asked before an earlier one is told."""
     finished: str | None = None
@@ -70,6 +81,11 @@ class Strategy(ABC):
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
         """Defaults that depend on the space, or on the settings `given`."""
         return {}
+
+    @classmethod
+    def memory(cls, space: Space, settings: StrategySettings) -> int:
+        """About the most bytes that it needs."""
+        return COPIES_OF_A_ROUND * 8 * space.size * settings.population
 
     def random(self, *key: int | str) -> np.random.Generator:
         return stream(self.context.seed, "strategy", self.context.island, *key)
@@ -92,6 +108,18 @@ class Strategy(ABC):
     def recall(self, round: int, values: Values) -> None:
         """On resume: stand as after asking this round, whose candidates the journal holds."""
         self.ask(round)
+
+    def amend(self, round: int, values: Values) -> None:
+        """These will be scored for the round just asked, with starting points put in and repeats replaced."""
+        return
+
+    def constrained(self, values: Values, results: Results) -> Results:
+        """With the constraints of these candidates, if it is the strategy that knows them."""
+        return results
+
+    def take_details(self, round: int, details: list[Detail] | None) -> None:
+        """What else is known of the round that is about to be told."""
+        return
 
     def generation(self) -> dict[str, float]:
         """Columns for the log of the round last told, such as the rates used. NaN where unknown."""

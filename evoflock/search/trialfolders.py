@@ -14,13 +14,18 @@ from evoflock.search.space import Array
 TRIAL_FOLDERS = "trials"
 
 
+def reports_file(folders: Path, trial: int) -> Path:
+    """Holds the reports of a trial that has not ended."""
+    return folders.with_name(".reports") / str(trial)
+
+
 class TrialFolders:
     """With several scores, it keeps the best by each."""
 
     def __init__(self, plan: Plan, journal: Journal) -> None:
         self.path: Path = journal.path.with_name(TRIAL_FOLDERS)
         self.objective, self.keep = plan.objective, plan.keep_trials
-        self.best: list[list[tuple[bool, float, int]]] = [[] for _ in plan.objective.scores]
+        self.best: list[list[tuple[int, float, int]]] = [[] for _ in plan.objective.scores]
         if self.objective.has_folders:
             self.objective.folders = self.path
             for record in journal.read("scored", "arrived"):
@@ -34,11 +39,12 @@ class TrialFolders:
         if not self.objective.has_folders:
             return
         candidates = self._kept() | set(trials.tolist())
+        statuses = results.statuses().tolist()
         for row, losses in enumerate(results.losses(self.objective.scores).tolist()):
-            pruned = bool(results.details and results.details[row].get("pruned"))
+            reports_file(self.path, int(trials[row])).unlink(missing_ok=True)
             for best, loss in zip(self.best, losses, strict=True):
                 if np.isfinite(loss):
-                    insort(best, (pruned, loss, int(trials[row])))
+                    insort(best, (statuses[row], loss, int(trials[row])))
                     del best[self.keep :]
         for trial in candidates - self._kept():
             shutil.rmtree(self.path / str(trial), ignore_errors=True)

@@ -2,14 +2,35 @@
 
 import hashlib
 import importlib.util
+import os
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import cloudpickle
 
 from evoflock.search.errors import InputError, suggest
+
+
+@contextmanager
+def exit_as_error() -> Iterator[None]:
+    """Turn the user's `os._exit(0)` into an exception. It would end the run without a word, as if all were well."""
+    real, caller = os._exit, (os.getpid(), threading.get_ident())
+
+    def guarded(status: int) -> NoReturn:
+        if status == 0 and caller == (os.getpid(), threading.get_ident()):
+            raise SystemExit("os._exit(0) was called")
+        real(status or int(os.getpid() == caller[0]))
+
+    os._exit = guarded
+    try:
+        yield
+    finally:
+        os._exit = real
 
 
 class Reference(NamedTuple):
@@ -48,8 +69,9 @@ class Reference(NamedTuple):
             if str(self.path.parent) not in sys.path:
                 sys.path.insert(0, str(self.path.parent))
             try:
-                exec(compile(self._text(), self.path, "exec"), vars(module))
-            except Exception as error:
+                with exit_as_error():
+                    exec(compile(self._text(), self.path, "exec"), vars(module))
+            except (Exception, SystemExit) as error:
                 del sys.modules[name]
                 raise InputError(f"{self.path} could not be imported: {type(error).__name__}: {error}") from error
             cloudpickle.register_pickle_by_value(module)

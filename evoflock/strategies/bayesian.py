@@ -93,11 +93,13 @@ class Bayesian(Strategy):
             study = self._study(round, count)
             drawn = [study.ask(self.optuna_space.distributions).params for _ in range(count)]
         values = self.optuna_space.values(drawn)
-        self.recall(round, values)
+        self.amend(round, values)
         return values
 
-    def recall(self, round: int, values: Values) -> None:
+    def amend(self, round: int, values: Values) -> None:
         self._pending[round] = self.optuna_space.params(values, self.random(round))
+
+    recall = amend
 
     def tell(self, round: int, values: Values, losses: Array) -> None:
         del self._pending[round]

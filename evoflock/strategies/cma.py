@@ -35,6 +35,7 @@ class CMA(Population):
 
     Settings = CMASettings
     saved = ("distribution", "restarts", "best_genes", "best_loss", "run_loss", "stale")
+    evolves = True
 
     def __init__(self, context: Context, settings: CMASettings) -> None:
         super().__init__(context, settings)
@@ -90,7 +91,10 @@ class CMA(Population):
         self.stale = 0 if losses.min() < self.run_loss else self.stale + 1
         self.run_loss = min(self.run_loss, float(losses.min()))
         healthy = 1e-12 < now.sigma * now.diagD[-1] < 1e3 and now.cond < 1e7
-        if not healthy or self.stale > 20 + 30 * now.dim / now.lambda_:
+        if self.run_loss == math.inf:
+            # All have failed, so it looks elsewhere.
+            self.distribution, self.stale = None, 0
+        elif not healthy or self.stale > 20 + 30 * now.dim / now.lambda_:
             self.distribution, self.run_loss, self.stale, self.restarts = None, math.inf, 0, self.restarts + 1
 
     def _notice(self, genes: Array, losses: Array) -> bool:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from evoflock.search.space import Array, Space, Values, Vector
-from evoflock.search.strategy import Context, Population
+from evoflock.search.strategy import Context, Population, fitting
 
 
 class Individuals(Population):
     """`genes` has a row for each individual, best first. A failed individual's loss is infinite."""
 
     saved = ("genes", "losses")
+    evolves = True
 
     def __init__(self, context: Context, settings: Any) -> None:
         super().__init__(context, settings)
@@ -22,7 +23,7 @@ class Individuals(Population):
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        return {"population": (100 if space.size > 20 else 50) if isinstance(space, Vector) else 26}
+        return {"population": fitting(100 if space.size > 20 else 50, space) if isinstance(space, Vector) else 26}
 
     def first(self, random: np.random.Generator) -> Array:
         """The first generation."""
@@ -38,7 +39,9 @@ class Individuals(Population):
 
     def ask(self, round: int) -> Values:
         random = self.random(round)
-        children, parents = self.breed(round, random) if round else (self.first(random), None)
+        # While every individual has failed, there is nothing worth breeding from.
+        self._afresh = np.isinf(self.losses).all()
+        children, parents = (self.first(random), None) if self._afresh else self.breed(round, random)
         if np.isnan(children).any():
             children = np.where(np.isnan(children), self.uniform(random, len(children)), children)
         self._children = np.minimum(np.maximum(children, self.space.low), self.space.high)
@@ -54,7 +57,7 @@ class Individuals(Population):
         new = np.flatnonzero(np.isnan(child_losses))
         children[new] = self.space.encode(values, like=children[new])
         child_losses[new] = np.where(np.isnan(losses[:, 0]), np.inf, losses[:, 0])
-        self._keep(*(self.replace(children, child_losses) if round else (children, child_losses)))
+        self._keep(*((children, child_losses) if self._afresh else self.replace(children, child_losses)))
 
     def _keep(self, genes: Array, losses: Array) -> None:
         order = np.argsort(losses, kind="stable")[: self.settings.population]

@@ -3,39 +3,66 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from evoflock.search.space import Array, Choice, Int, Named, Parameter, Params, Space, Values
+from evoflock.search.errors import InputError
+from evoflock.search.space import Array, Choice, Float, Int, Named, Params, Space, Values
+
+MAX_DIMENSION = 10_000
 
 
-def distribution(parameter: Parameter) -> BaseDistribution:
-    if isinstance(parameter, Choice):
-        return CategoricalDistribution(range(len(parameter.options)))
+def distribution(parameter: Float | Int) -> BaseDistribution:
     if isinstance(parameter, Int):
         return IntDistribution(int(parameter.low), int(parameter.high), log=parameter.log)
     return FloatDistribution(parameter.low, parameter.high, log=parameter.log)
 
 
+def _options_for_optuna(choice: Choice) -> list[Any]:
+    """The options themselves, which a user's sampler may speak of; or their indices if Optuna would mix them up."""
+    try:
+        distinct = len(set(choice.options)) == len(choice.options) and all(each == each for each in choice.options)
+    except TypeError:
+        distinct = False
+    return list(choice.options if distinct else range(len(choice.options)))
+
+
 class OptunaSpace:
-    """A space as Optuna sees it: every free parameter in every trial, and a choice by its index."""
+    """A space as Optuna sees it: every parameter in every trial."""
 
     def __init__(self, space: Space) -> None:
+        if space.size > MAX_DIMENSION:
+            raise InputError(
+                f"Optuna's samplers handle up to {MAX_DIMENSION:,} dimensions, but this space has {space.size:,}. "
+                "Use de or iga."
+            )
         self.space = space
-        self.distributions: dict[str, BaseDistribution] = (
-            {name: distribution(parameter) for name, parameter in space.free.items()}
-            if isinstance(space, Named)
-            else {f"x{i}": FloatDistribution(*ends) for i, ends in enumerate(zip(space.low, space.high, strict=True))}
-        )
+        self.distributions: dict[str, BaseDistribution] = {}
+        self._choices: dict[str, tuple[Choice, list[Any]]] = {}
+        if not isinstance(space, Named):
+            ends = zip(space.low, space.high, strict=True)
+            self.distributions = {f"x{at}": FloatDistribution(*each) for at, each in enumerate(ends)}
+            return
+        for name, parameter in space.free.items():
+            if isinstance(parameter, Choice):
+                self._choices[name] = parameter, _options_for_optuna(parameter)
+                with warnings.catch_warnings(action="ignore"):
+                    self.distributions[name] = CategoricalDistribution(self._choices[name][1])
+            else:
+                self.distributions[name] = distribution(parameter)
 
     def values(self, drawn: list[Params]) -> Values:
         space = self.space
         if not isinstance(space, Named):
             return np.array([[params[name] for name in self.distributions] for params in drawn])
-        choices = {name: p.options for name, p in space.free.items() if isinstance(p, Choice)}
-        return [space.complete(params | {name: choices[name][params[name]] for name in choices}) for params in drawn]
+        points = [dict(params) for params in drawn]
+        for name, (choice, options) in self._choices.items():
+            for point in points:
+                point[name] = choice.forms[options.index(point[name])]
+        return [space.complete(point) for point in points]
 
     def params(self, values: Values, random: np.random.Generator) -> list[Params]:
         """A parameter that was not in use gets a random value, so that it tells the sampler nothing."""
@@ -47,8 +74,10 @@ class OptunaSpace:
         rows: list[Params] = [{} for _ in values]
         for name, parameter in space.free.items():
             for row, point, filler in zip(rows, values, parameter.decode(random.random(len(values))), strict=True):
-                value = point.get(name, filler)
-                row[name] = parameter.index(value) if isinstance(parameter, Choice) else value
+                row[name] = point.get(name, filler)
+        for name, (choice, options) in self._choices.items():
+            for row in rows:
+                row[name] = options[choice.index(row[name])]
         return rows
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from evoflock.search.space import Array, Space, Values, Vector
-from evoflock.search.strategy import Population
+from evoflock.search.strategy import Population, fitting
 
 
 class Random(Population):
@@ -15,7 +15,7 @@ class Random(Population):
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        return {"population": 200 if isinstance(space, Vector) else 32}
+        return {"population": fitting(200, space) if isinstance(space, Vector) else 32}
 
     def ask(self, round: int) -> Values:
         return self.space.decode(self.uniform(self.random(round), self.settings.population))

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from evoflock.search.space import Array, Values
-from evoflock.search.strategy import Context, Strategy, StrategySettings
+from evoflock.search.space import Array, Space, Values
+from evoflock.search.strategy import Context, Strategy, StrategySettings, fitting
 
 SMALLEST_SCALE = 1e-3
 """Near zero, the tolerance is relative to this."""
@@ -32,6 +32,10 @@ class Restart(Strategy):
 
     Settings = RestartSettings
     descends = True
+
+    @classmethod
+    def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
+        return {"population": fitting(32, space)}
 
     def __init__(self, context: Context, settings: RestartSettings) -> None:
         super().__init__(context, settings)

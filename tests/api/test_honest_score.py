@@ -78,7 +78,9 @@ def test_the_summary_says_when_the_search_did_not_beat_a_baseline():
 
 def test_several_classes_are_scored_as_scikit_learn_does():
     def graded(seed):
-        return patients(300, seed).assign(sick=lambda frame: pd.cut(frame["age"], [-9, -0.5, 0.7, 9], labels=[*"lmh"]))
+        return patients(300, seed).assign(
+            sick=lambda frame: pd.cut(frame["age"] + frame["noise"] / 2, [-9, -0.5, 0.7, 9], labels=[*"lmh"])
+        )
 
     test = graded(1)
     found = run(**SICK, data=graded(0), test_data=test, budget=4, metric="auc")
@@ -91,7 +93,7 @@ def test_several_classes_are_scored_as_scikit_learn_does():
 
 def test_regression_is_scored_on_the_targets_own_scale():
     def measured(seed):
-        return patients(300, seed).assign(sick=lambda frame: 5000 + 100 * frame["age"] + 10 * frame["noise"] ** 2)
+        return patients(300, seed).assign(sick=lambda frame: 5000 + 100 * frame["age"] + 30 * frame["noise"] ** 2)
 
     test = measured(1)
     found = run(**SICK, data=measured(0), test_data=test, budget=8, metric="mae")

@@ -191,8 +191,8 @@ def test_nan_never_wins(direction, best):
 
 @pytest.mark.parametrize("space", [SPACE, ef.Vector(2, 0, 1)])
 def test_a_run_in_which_all_fails_stops_early_with_the_first_traceback(space):
-    with pytest.raises(ef.RunError, match=r"(?s)All \d\d trials failed.*Traceback.*ZeroDivisionError"):
-        minimize(lambda point: 1 / 0, space, budget=500_000, out="a")
+    with pytest.raises(ef.RunError, match=r"(?s)All \d\d trials failed.*Traceback.*AttributeError"):
+        minimize(lambda point: point.misspelt, space, budget=500_000, out="a")
     assert ef.load("a").status == "failed"
 
 
@@ -204,7 +204,7 @@ def test_the_number_of_files_does_not_grow_with_the_trials():
 
 def test_a_folder_from_a_newer_release_is_refused():
     journal = minimize(square, SPACE, budget=1).path / "journal.jsonl"
-    journal.write_bytes(journal.read_bytes().replace(b'"format":1', b'"format":99', 1))
+    journal.write_bytes(journal.read_bytes().replace(b'"format":2', b'"format":99', 1))
     with pytest.raises(ef.InputError, match="newer evoflock"):
         ef.load(journal.parent)
 

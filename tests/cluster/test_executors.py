@@ -158,6 +158,7 @@ def test_async_trials_are_pruned_on_the_reports_of_those_still_running(actors, t
             support.wait_until((tmp_path / "reported").exists)
         try:
             trial.report(5, trial.number)
+            trial.report(6, trial.number)
         finally:
             (tmp_path / ("judged" if trial.number else "reported")).touch()
         support.wait_until((tmp_path / "judged").exists)

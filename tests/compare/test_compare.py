@@ -138,7 +138,7 @@ def test_runs_of_other_settings_or_code_are_never_mixed(spec):
         with pytest.raises(ef.InputError, match=message):
             compare(spec, out="a", **changes)
     Path("project/functions.py").write_text(FUNCTIONS.replace("x @ x", "x.sum()"))
-    with pytest.raises(ef.InputError, match="the objective file changed"):
+    with pytest.raises(ef.InputError, match=r"functions\.py changed"):
         compare(spec, out="a")
     assert timeless(ef.load("a")) == first
 
@@ -154,7 +154,7 @@ def test_python_objects_are_asked_for_again_and_another_function_is_noticed():
     assert on_sphere(strategy=[Timid, "ga"], out="a", label="mine").result["strategies"] == ["Timid", "ga"]
     with pytest.raises(ef.InputError, match=r"objective=\.\.\., strategies=\.\.\."):
         ef.resume("a")
-    with pytest.raises(ef.InputError, match="the objective's code changed"):
+    with pytest.raises(ef.InputError, match="the objective changed"):
         on_sphere(strategy=[Timid, "ga"], out="a", label="mine", objective=flat)
     assert len(ef.resume("a", objective=sphere, strategies=[Timid, "ga"], seeds=3, quiet=True).runs) == 6
 
@@ -186,7 +186,7 @@ def test_failed_runs_count_as_the_worst_unless_all_fail():
     assert found.verdict == "In score, de is clearly ahead of random."
     assert "6 of the runs of random on picky failed" in found.result["warnings"][0]
     with pytest.raises(ef.RunError, match="Every run on picky failed"):
-        on_sphere(objective=picky, strategy=[broken], out="all")
+        on_sphere(objective=picky, strategy=[broken], budget=80, out="all")
     assert ef.load("all").status == "failed"
 
 

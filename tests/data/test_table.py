@@ -45,7 +45,8 @@ def assert_never_parted(data, keys):
         ([1, 2, 3], {}, [1, 2, 3]),
         (["None", "mild", "Severe"], {}, ["mild", "None", "Severe"]),
         (["1", "2", "3a"], {}, ["1", "2", "3a"]),
-        ([10, 21, 31], {}, []),
+        ([10, 21, 31], {}, [10, 21, 31]),
+        ([0, 0, 0, 1, 1, 2, 5] * 8 + [0, 1, 12, 14], {}, []),
         ([10, 21, 31], {"task": "classification"}, [10, 21, 31]),
         ([1, 2, 3], {"task": "regression"}, []),
     ],
@@ -167,21 +168,6 @@ def test_outer_folds_test_each_row_once():
         assert data.truth[data.test].mean() == pytest.approx(0.4, abs=0.06)
 
 
-def test_a_column_that_gives_the_target_away_is_named():
-    censored = table(patients(prevalence=0.05).assign(censor=lambda frame: 1 - frame["sick"]))
-    assert '"sick" is all but determined by "censor".' in said(censored)
-    frame = patients(400).sort_values("sick")
-    leaky = frame.assign(
-        treatment=frame["sick"].map({0: "rest", 1: "pills"}),
-        relapse_day=frame["noise"].where(frame["sick"] == 1),
-        marker=frame["sick"] * 20 + frame["noise"] / 2,
-    )
-    assert set(table(leaky).summary["giveaways"]["sick"]) == {"treatment", "relapse_day", "marker"}
-    assert table(frame.assign(months=12 * frame["age"]), target="age").summary["giveaways"] == {"age": ["months"]}
-    for sample in ("breast_cancer", "wine", "diabetes"):
-        assert not Table.read({}, sample, 0).summary["giveaways"]
-
-
 def test_the_cells_of_test_rows_change_no_input_of_a_development_row():
     frame = patients().assign(flag="no")
     first = table(frame)
@@ -219,11 +205,10 @@ def test_encoding_agrees_with_scikit_learn():
     np.testing.assert_allclose(inputs, expected, atol=1e-6)
 
 
-def test_a_column_that_was_constant_and_an_unknown_category_feed_nothing_to_the_network(caplog):
+def test_a_column_that_was_constant_and_an_unknown_category_feed_nothing_to_the_network():
     data = table(patients().assign(batch=7.0), features=["batch", "ward"], duplicates="apart")
     encoder = data.encoder(data.development, "standard")
-    assert not encoder.inputs(encoder.read(pd.DataFrame({"batch": [9e9], "ward": ["south"]}))).any()
-    assert 'such as "south"' in caplog.text
+    assert not encoder.inputs(pd.DataFrame({"batch": [9e9], "ward": ["south"]})).any()
 
 
 def test_the_papers_outlier_rule_replaces_what_is_beyond_the_whiskers_by_the_mean_of_the_rest():

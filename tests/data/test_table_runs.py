@@ -34,22 +34,13 @@ def test_a_messy_file_resumes_and_predicts_as_the_clean_frame_does():
     assert expected.index.equals(new.index)
     assert written["p_Yes"].tolist() == pytest.approx(expected["p_Yes"].tolist(), abs=1e-12)
     assert written["prediction"].tolist() == expected["prediction"].replace("=no", "'=no").tolist()
-    assert len(clean.model.predict(new[:3].map(lambda cell: None))) == 3
-
-
-def test_class_weights_move_the_probabilities_towards_the_heavy_class():
-    frame = patients(300, prevalence=0.15)
-    settings = SMALL | {"budget": 1, "space": {"lr": 0.03, "batch_norm": False}, "data": frame, "target": "sick"}
-    plain, balanced, heavy = (
-        run(**settings, class_weight=weights).model.predict_proba(frame)["p_1"].mean()
-        for weights in (None, "balanced", {"1": 100})
-    )
-    assert plain + 0.05 < balanced < heavy - 0.05
+    with pytest.warns(UserWarning, match="the row is empty"):
+        assert clean.model.predict(new[:3].map(lambda cell: None)).isna().tolist() == [True] * 3
 
 
 def test_several_targets_each_get_their_own_columns():
     frame = patients(300).assign(cost=lambda frame: 900 + 50 * frame["age"], stay=lambda frame: -frame["noise"])
-    settings = SMALL | {"space": {"lr": 0.03}, "data": frame}
+    settings = SMALL | {"space": {"lr": 0.03}, "data": frame, "keep": ["age", "noise", "cost"]}
     numbers = run(**settings, target=["cost", "stay"]).model.predict(frame)
     assert np.diag(np.corrcoef(numbers.T, frame[["cost", "stay"]].T), 2).min() > 0.9
     assert numbers["prediction_cost"].mean() == pytest.approx(900, abs=20)

@@ -60,7 +60,8 @@ def test_the_saved_model_gives_the_reported_scores(run):
 def test_predicting_copes_with_unseen_codes_and_any_length(run):
     long = [("z", visit, "000.10") for visit in range(200)]
     frame = pd.DataFrame([*long, ("007", 1, "new"), ("b", 1, None), ("a", 1, "000.10")], columns=ROWS.columns)
-    risks = run.model.predict(frame)
+    with pytest.warns(UserWarning, match="codes are unknown"):
+        risks = run.model.predict(frame)
     assert risks.index.tolist() == ["z", "007", "b", "a"]
     assert risks.stack().between(0, 1).all()
     np.testing.assert_allclose(run.model.predict(frame[-1:]), risks[-1:], rtol=1e-5)

@@ -19,7 +19,9 @@ def candidates(search, count):
 
 
 def test_untrained_fitness_is_the_loss_of_that_network_on_the_inner_rows():
-    search = objective(data=patients(1100).assign(sick=lambda f: f["age"] * 2), target="sick", space={"l2": 0.1})
+    search = objective(
+        data=patients(1100).assign(sick=lambda f: f["age"] * 2 + f["noise"]), target="sick", space={"l2": 0.1}
+    )
     batch, prepared = candidates(search, 37), search.problem.prepared("inner", "standard")
     x, y = prepared.feed.valid.inputs[0], prepared.feed.valid.targets[0, 0]
     inputs, width = x.shape[1], search.params["width"]
@@ -72,7 +74,7 @@ def test_a_weight_search_on_a_sample_ends_in_a_saved_model(settings, metric, flo
 @pytest.mark.parametrize("model", ["bp", "arctan", "bn-mlp"])
 @pytest.mark.parametrize("preset", [None, "paper"])
 def test_each_table_model_searches_its_architecture_for_several_targets(model, preset):
-    frame = patients().assign(stage=lambda f: np.digitize(f["age"], [-0.5, 0.5]))
+    frame = patients().assign(stage=lambda f: np.digitize(f["age"] + f["noise"] / 2, [-0.5, 0.5]))
     training = QUICK | {"epochs": 25, "finalists": 1}
     found = run(
         model=model, preset=preset, data=frame, target=["sick", "stage"], budget=3, metric="auc", training=training

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import evoflock as ef
-from evoflock.models.own.template import Template
+from evoflock.objectives.template import Template
 from evoflock.search.space import Named
 from tests import support
 from tests.cluster.running import alive
@@ -99,5 +99,5 @@ space.x = { low = 0.1, high = 0.9 }
     assert len(support.run(spec=project / "spec.toml", strategy="random", budget=3, out="run").front) == 3
     assert len(ef.resume("run", budget=4, quiet=True).front) == 4
     (project / "train.sh").write_text("true")
-    with pytest.raises(ef.InputError, match=r"the script train\.sh changed"):
+    with pytest.raises(ef.InputError, match=r"train\.sh has changed"):
         ef.resume("run", budget=5)

@@ -72,6 +72,16 @@ def make_models():
         run.model.table(f"{name}.rows.csv").to_csv(f"{name}.predictions.csv", index=False)
 
 
+def make_doubtful_table():
+    """Later releases read it otherwise: it has people, a giveaway, and an event that is the commoner label."""
+    random, who = np.random.default_rng(0), np.repeat(np.arange(40), 3)
+    frame = pd.DataFrame(random.normal(size=(40, 2))[who] + random.normal(0, 0.2, (120, 2)), columns=["a", "b"])
+    died = random.random(120) < 0.7
+    more = {"ref": 7001 + who, "cause": np.where(died, "heart", ""), "state": np.where(died, "dead", "alive")}
+    frame.round(2).assign(**more).to_csv("doubtful.csv", index=False)
+    ef.run(model="bp", data="doubtful.csv", target="state", budget=3, training=TRAINING, out="doubtful", **QUIET)
+
+
 def make_stopped_function():
     Path("loss.py").write_text(OBJECTIVE)
     os.environ["STOP_AT_CALL"] = "21"
@@ -97,6 +107,7 @@ if __name__ == "__main__":
     islands = {"name": "iga", "islands": 2, "population": 6, "migrate_every": 2}
     weights = {"model": "bp", "search": "weights", "space": {"width": 2}, "training": TRAINING}
     ef.run(**weights, strategy=islands, budget=60, out="islands", **QUIET)
+    make_doubtful_table()
     make_stopped_function()
     ef.compare(objective="loss.py:loss", strategy=["tpe", "ga"], seeds=2, budget=30, out="comparison", **QUIET)
     make_portable()

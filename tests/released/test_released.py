@@ -12,7 +12,7 @@ from tests.support import command_line
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*"))
 MODELS = ["bn-mlp", "bp", "arctan", "cnn-lstm", "doc2vec-bilstm"]
-RUNS = [*MODELS, "islands", "function"]
+RUNS = [*MODELS, "islands", "doubtful", "function"]
 
 
 @pytest.fixture(autouse=True, params=RELEASES, ids=lambda path: path.name)
@@ -57,7 +57,7 @@ def test_a_stored_model_predicts_the_same_numbers(name):
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, "doubtful"])
 def test_a_stored_run_finds_its_test_rows_again(name):
     run = ef.load(name)
     assert len(run.held_out()) == run.result["data"]["test_rows"]
@@ -68,10 +68,28 @@ def test_a_stored_run_resumes_with_its_trials_and_finishes(name):
     budget, before = ef.load(name).spec["budget"] + 3, written_trials(name)
     run = ef.resume(name, budget=budget, quiet=True)
     assert (run.status, run.result["evaluations"]) == ("complete", budget)
+    assert any("new ones may differ" in note for note in run.result["notes"])
     # A generation that the budget cut short is completed.
     whole = before[:-2] if "generation" in before else before
     assert_begins_with(written_trials(name), whole)
     assert ef.resume(name, budget=budget + 1, quiet=True).result["evaluations"] == budget + 1
+
+
+def test_a_stored_run_goes_on_with_its_data_as_it_was_read_and_says_so():
+    notes = " ".join(ef.resume("doubtful", budget=4, quiet=True).result["notes"])
+    assert "read as it was then" in notes
+    assert "with alive as the positive class" in notes
+    Path("doubtful.csv").write_text(Path("doubtful.csv").read_text().replace("heart", "lung", 1))
+    with pytest.raises(ef.InputError, match="the data changed"):
+        ef.resume("doubtful", budget=5)
+
+
+def test_a_stored_run_takes_its_tuples_again_and_refuses_changed_code():
+    space = {"layers": ef.Choice([(8,), (8, 8)])}
+    Path("loss.py").write_text(Path("loss.py").read_text().replace("** 2", "** 4"))
+    with pytest.raises(ef.InputError, match=r"loss\.py has changed"):
+        ef.resume("function", space=space)
+    assert ef.resume("function", space=space, same_code=True, quiet=True).status == "complete"
 
 
 def test_a_stored_comparison_opens_and_goes_on_with_more_seeds():

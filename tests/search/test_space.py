@@ -77,7 +77,7 @@ def test_whole_numbers_are_drawn_evenly_with_their_ends():
         ({"x": {"low": 0, "hihg": 1}}, 'Did you mean "high"'),
         ({"x": {"low": 0, "high": float("inf")}}, "finite"),
         ({"x": []}, "at least one option"),
-        ({"x": [len]}, "Choose among names"),
+        ({"x": (1, 9)}, r"ef.Int\(1, 9\) for a range, ef.Choice\(\(1, 9\)\) to choose"),
         ({"x": {"options": [1], "when": {"y": 1}}}, "no choice or integer"),
         ({"y": [2, 3], "x": {"options": [1], "when": {"y": 1}}}, "never is"),
         ({"x": {"options": [1], "when": {"x": 1}}}, "form a circle"),

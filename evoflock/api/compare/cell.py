@@ -1,7 +1,6 @@
 """One strategy on one problem, and its runs."""
 
 import hashlib
-import inspect
 import json
 import re
 from collections.abc import Mapping
@@ -40,13 +39,6 @@ def _folder_name(label: str) -> str:
     return label if plain == label else f"{plain or 'x'}-{hashlib.sha256(label.encode()).hexdigest()[:6]}"
 
 
-def _source_digest(given: Any) -> str | None:
-    try:
-        return hashlib.sha256(inspect.getsource(given).strip().encode()).hexdigest()
-    except (TypeError, OSError):
-        return None
-
-
 @dataclass(frozen=True)
 class Cell:
     problem: str
@@ -67,20 +59,12 @@ class Cell:
         name = f"seed-{repeat.seed}" + ("" if repeat.fold is None else f"-fold-{repeat.fold}")
         return Path(RUNS, _folder_name(self.problem), _folder_name(self.strategy), name)
 
-    def run_settings(self, repeat: Repeat, horizon: int) -> dict[str, Any]:
+    def run_settings(self, repeat: Repeat, first: Mapping[str, Any]) -> dict[str, Any]:
+        """`first` are the keys of `[strategy]` that the first start worked out from its budget."""
         settings = repeat.applied_to(self.settings) | self.limits._asdict()
-        return settings | {"strategy": {"horizon": horizon} | settings["strategy"]}
+        return settings | {"strategy": {**first, **settings["strategy"]}}
 
     def identity(self) -> dict[str, Any]:
-        """All that decides its runs, apart from their seeds and budget."""
-        header = self.sample.header()
-        code = {f"the {role} file": digest for role, digest in header["code"].items()}
-        found = header["identity"] | code | {"strategy.horizon": self.settings["strategy"].get("horizon")}
+        """All that decides its runs, apart from their seeds and budget, and the user's code."""
+        found = self.sample.identity() | {"strategy.horizon": self.settings["strategy"].get("horizon")}
         return dict(json.loads(json.dumps(found)))
-
-    def sources(self) -> dict[str, str]:
-        """Digests of the functions and classes that were given as objects, where Python has their text."""
-        given = {key: self.settings.get(key) for key in ("objective", "model")} | {
-            "strategy": self.settings["strategy"]["name"]
-        }
-        return {f"the {role}'s code": digest for role, each in given.items() if (digest := _source_digest(each))}

@@ -15,7 +15,7 @@ from evoflock.search import tables
 from evoflock.search.errors import RunError
 from evoflock.search.executor import Job
 from evoflock.search.finishing import Finishing
-from evoflock.search.folder import JOURNAL, SPEC, RunFolder
+from evoflock.search.folder import RunFolder
 from evoflock.search.space import Array
 
 SETTLED = 1.05
@@ -89,10 +89,6 @@ def _figures(prepared: Prepared, run: Run, driver_s: float) -> dict[str, Any]:
 def outcome_job(prepared: Prepared, folder: RunFolder, finishing: Finishing, keep: Callable[..., None]) -> Job[None]:
     """Start or resume the run, and call `keep` with its figures. A run that fails does not stop the others."""
     with folder.owned():
-        if not any(folder.journal.read("run")):
-            # What a kill in the midst of starting leaves behind.
-            for name in (SPEC, JOURNAL):
-                (folder.path / name).unlink(missing_ok=True)
         stopwatch = Stopwatch()
         try:
             yield from stopwatch.timing(run_job(prepared, folder, stopwatch, finishing))

@@ -40,7 +40,7 @@ class _Runs:
         self.shown = time.monotonic()
 
     def _job(self, executor: Executor, cell: Cell, repeat: Repeat, finishing: Finishing) -> Job[None]:
-        prepared = prepare(cell.run_settings(repeat, self.ledger.horizon(cell)))
+        prepared = prepare(cell.run_settings(repeat, self.ledger.first_strategy(cell)))
         folder = RunFolder(self.ledger.folder.path / cell.path(repeat))
         yield from outcome_job(prepared, folder, finishing, partial(self.ledger.keep, cell, repeat))
         executor.release(prepared.plan.objective)
@@ -61,7 +61,7 @@ class _Runs:
 
 def _execute(planned: Design, ledger: Ledger, say: Say) -> None:
     folder, journal = ledger.folder, ledger.journal
-    if journal.path.exists():
+    if folder.holds_run():
         folder.write(SPEC, planned.spec.to_toml())
     else:
         folder.start(planned.spec.to_toml(), comparison=True, seed=planned.spec.seed)
@@ -80,12 +80,14 @@ def _execute(planned: Design, ledger: Ledger, say: Say) -> None:
     except (InputError, RunError) as error:
         journal.append("end", time=time.time(), error=str(error))
         raise
+    finally:
+        ledger.note_changes(planned)
     journal.append("end", time=time.time(), error=None)
     Comparison(folder).report()
 
 
 def _check_out(folder: RunFolder) -> None:
-    if folder.journal.path.exists() and folder.header().get("comparison"):
+    if folder.holds_run() and folder.header().get("comparison"):
         return
     folder.check_free()
     for name in (RUNS, RUNS_TABLE, CURVES, *EXPORTS.values()):
@@ -93,7 +95,7 @@ def _check_out(folder: RunFolder) -> None:
             raise InputError(f"A comparison would overwrite {folder.path / name}. Choose another --out.")
 
 
-def _start(settings: Mapping[str, Any], out: str | Path | None, quiet: bool, resuming: bool) -> Comparison:
+def _start(settings: Mapping[str, Any], out: str | Path | None, quiet: bool, same_code: bool) -> Comparison:
     before = None
     if out is not None:
         _check_out(RunFolder(out))
@@ -103,7 +105,7 @@ def _start(settings: Mapping[str, Any], out: str | Path | None, quiet: bool, res
     with folder.owned(), interruptible():
         _check_out(folder)
         ledger = Ledger(folder)
-        ledger.check(planned, trust_objects=resuming)
+        ledger.check(planned, same_code)
         _execute(planned, ledger, (lambda line: None) if quiet else partial(print, file=sys.stderr, flush=True))
     return Comparison(folder)
 
@@ -125,7 +127,7 @@ def compare(
     The keywords are those of `run`, but `strategy` is a list, and there are also `seeds`, `problems`, `bbob`,
     `outer_folds` and `target_score`. If `out` holds this comparison already, its finished runs are reused.
     """
-    return _start(collect_comparison(spec, settings), out, quiet, resuming=False)
+    return _start(collect_comparison(spec, settings), out, quiet, same_code=False)
 
 
 def _in_memory(value: Any) -> bool:
@@ -133,7 +135,7 @@ def _in_memory(value: Any) -> bool:
     return value == IN_MEMORY if isinstance(value, str) else any(map(_in_memory, parts))
 
 
-def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Comparison:
+def resume(path: str | Path, *, quiet: bool = False, same_code: bool = False, **changes: Any) -> Comparison:
     """Go on with a comparison, perhaps with more `seeds` or a higher `budget`."""
     settings = collect_comparison(RunFolder(path).path / SPEC, changes)
     if missing := [f"{key}=..." for key, value in settings.items() if _in_memory(value)]:
@@ -141,4 +143,4 @@ def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Comparis
             "This comparison was given Python objects, which its folder does not hold. "
             f"Pass them again: ef.resume(folder, {', '.join(missing)})."
         )
-    return _start(settings, path, quiet, resuming=True)
+    return _start(settings, path, quiet, same_code)

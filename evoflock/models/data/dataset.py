@@ -2,16 +2,17 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from evoflock.models.data import splitting
+from evoflock.models.data.new_rows import NewRows
 from evoflock.models.task import Task
 from evoflock.search.errors import InputError
 from evoflock.search.seeds import stream
@@ -34,9 +35,25 @@ class Forecast:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-RowWeights: TypeAlias = Callable[[Array, Array], Array | None]
-"""The class weights of some rows, given the training rows."""
-Baseline: TypeAlias = Callable[[list[Split], RowWeights], Forecast]
+Baseline: TypeAlias = Callable[[list[Split]], Forecast]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a user asks a saved model to predict."""
+
+    source: Any
+    """A file or a DataFrame."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Keys of `ReadSettings`."""
+    accept: Sequence[str] = ()
+    """Columns that may be unlike those of the training."""
+    horizon: int | None = None
+    absent: Literal["zero", "missing"] | None = None
+
+    def refuse_horizon(self) -> None:
+        if self.horizon is not None:
+            raise InputError("A horizon is for a model of a series, such as cnn-lstm.")
 
 
 @dataclass
@@ -47,8 +64,8 @@ class Encoder(ABC):
     target_spread: Array
 
     @abstractmethod
-    def read(self, source: Any, **options: Any) -> Any:
-        """Raw rows to predict, from a file or DataFrame. Their `index` labels the predictions."""
+    def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
+        """Rows to predict. `predict` takes raw rows, for forecasts that rest on earlier ones."""
 
     @abstractmethod
     def inputs(self, raw: Any) -> Array:
@@ -59,12 +76,8 @@ class Encoder(ABC):
         return None
 
     def table(self, raw: Any, outputs: Array) -> pd.DataFrame | None:
-        """The table of predictions, where it is not the usual one."""
+        """The columns of predictions, where they are not the usual ones."""
         return None
-
-    def forecast(self, source: Any, predict: Callable[[Any], Array], horizon: int, **options: Any) -> pd.DataFrame:
-        """The table of predictions for steps past the end. `predict` takes raw rows."""
-        raise InputError("A horizon is for a model of a series, such as cnn-lstm.")
 
     def scale(self, targets: Array) -> Array:
         return np.asarray((targets - self.target_centre) / self.target_spread)
@@ -90,6 +103,8 @@ class Dataset(ABC):
     """The same as figures, for result.json."""
     fingerprint: str
     """Changes when the contents do, so that a resume can refuse other data."""
+    other_readings: Sequence[dict[str, Any]] = ()
+    """For each thing that was judged from the values, keys of `[data]` that would decide it the other way."""
 
     @classmethod
     @abstractmethod
@@ -107,6 +122,18 @@ class Dataset(ABC):
     @abstractmethod
     def baselines(self) -> dict[str, Baseline]:
         """Plain models to set beside the network."""
+
+    def row_labels(self, rows: Array) -> pd.DataFrame:
+        """Columns that say which rows these are."""
+        return pd.DataFrame({"row": self.raw(rows).index})
+
+    def for_saving(self, encoder: Encoder) -> Encoder:
+        """With what it needs to tell whether new rows are like the development rows."""
+        return encoder
+
+    def check_metric(self) -> None:
+        """Ask what the task's metric needs to know."""
+        return
 
     def emphasis(self, rows: Array) -> Array | None:
         """Weights for these training rows, apart from class weights."""
@@ -139,6 +166,14 @@ class Dataset(ABC):
                 f"Too few {unit}: {folds} folds cannot be made of {places.max() + 1}. Lower training.folds."
             )
         return [Split(rows[places % folds != fold], rows[places % folds == fold]) for fold in range(folds)]
+
+    def fresh_splits(self, folds: int, key: tuple[int | str, ...]) -> list[Split]:
+        """Of the development rows, and other than those of the search."""
+        return self.splits(self.development, folds, key)
+
+    def final_split(self) -> Split | None:
+        """What a chosen network is trained on once more, where its fold models would not do."""
+        return None
 
     @staticmethod
     def one_thread() -> AbstractContextManager[Any]:

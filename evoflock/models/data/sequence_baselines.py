@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.models.data.dataset import Dataset, Forecast, RowWeights, Split
+from evoflock.models.data.dataset import Dataset, Forecast, Split
 from evoflock.models.data.table_baselines import tuned
 from evoflock.models.task import Target
 from evoflock.search.space import Array
@@ -20,15 +20,13 @@ def _validated(splits: list[Split]) -> Array:
     return np.concatenate([split.valid for split in splits])
 
 
-def earlier(data: Dataset, known: Array, lag: int, splits: list[Split], weigh: RowWeights) -> Forecast:
+def earlier(data: Dataset, known: Array, lag: int, splits: list[Split]) -> Forecast:
     """The value `lag` steps before."""
     valid = _validated(splits)
     return Forecast(data.truth[valid], known[np.maximum(valid - lag, 0)], known[data.test - lag], {"lag": lag})
 
 
-def _svr_path(
-    target: Target, x: Array, y: Array, weights: Array | None, new: Array, grid: list[Any]
-) -> Iterator[Array]:
+def _svr_path(target: Target, x: Array, y: Array, new: Array, grid: list[Any]) -> Iterator[Array]:
     from sklearn.svm import SVR
 
     centre, spread = y.mean(), y.std() or 1.0
@@ -37,9 +35,9 @@ def _svr_path(
         yield machine.fit(x[-MAX_SVR_ROWS:], (y[-MAX_SVR_ROWS:] - centre) / spread).predict(new) * spread + centre
 
 
-def svm(data: Dataset, splits: list[Split], weigh: RowWeights) -> Forecast:
+def svm(data: Dataset, splits: list[Split]) -> Forecast:
     grid = [{"c": c, "gamma": gamma} for c in (0.3, 3.0) for gamma in (0.03, 0.2, 1.0)]
-    return tuned(data, _svr_path, grid, splits, weigh)
+    return tuned(data, _svr_path, grid, splits)
 
 
 def _classify(name: str, x: Array, y: Array, new: Array) -> Array:
@@ -66,9 +64,7 @@ def _classify(name: str, x: Array, y: Array, new: Array) -> Array:
         return np.asarray(model.fit(x, y).predict(new).reshape(len(new), -1))
 
 
-def classical(
-    data: Dataset, name: str, vectors: Callable[[Array, Array], Array], splits: list[Split], weigh: RowWeights
-) -> Forecast:
+def classical(data: Dataset, name: str, vectors: Callable[[Array, Array], Array], splits: list[Split]) -> Forecast:
     """One of `CLASSICAL`, untuned, on `vectors(training rows, rows)`."""
 
     def predictions(train: Array, rows: Array) -> Array:

@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from evoflock.models.data.dataset import Dataset, Forecast, RowWeights, Split
+from evoflock.models.data.dataset import Dataset, Forecast, Split
 from evoflock.models.task import Target
 from evoflock.search.space import Array
 
-Path: TypeAlias = Callable[[Target, Array, Array, Array | None, Array, list[Any]], Iterator[Array]]
-"""Fits one target (inputs, truth, weights) and predicts other inputs, once for each of the settings."""
+Path: TypeAlias = Callable[[Target, Array, Array, Array, list[Any]], Iterator[Array]]
+"""Fits one target (inputs, truth) and predicts other inputs, once for each of the settings."""
 
 STRENGTHS = [1000.0, 100.0, 10.0, 1.0, 0.1, 0.01, 0.001]
 TREES = [10, 20, 40, 70, 100]
@@ -24,7 +24,7 @@ def _full(target: Target, classes: Array, probabilities: Array) -> Array:
     return full[:, -target.outputs :]
 
 
-def tuned(data: Dataset, path: Path, grid: list[Any], splits: list[Split], weigh: RowWeights) -> Forecast:
+def tuned(data: Dataset, path: Path, grid: list[Any], splits: list[Split]) -> Forecast:
     """The forecast of whichever settings in `grid` validate best."""
 
     def predictions(train: Array, rows: Array, settings: list[Any]) -> Array:
@@ -35,9 +35,9 @@ def tuned(data: Dataset, path: Path, grid: list[Any], splits: list[Split], weigh
             if target.classes and np.ptp(truth) == 0:
                 fitted = [_full(target, truth[:1], np.ones((len(rows), 1)))] * len(settings)
             else:
-                fitted = list(path(target, seen, truth, weigh(train, train), unseen, settings))
+                fitted = list(path(target, seen, truth, unseen, settings))
             each.append(np.reshape(fitted, (len(settings), len(rows), -1)))
-        return np.concatenate(each, axis=2)
+        return data.task.bounded(np.concatenate(each, axis=2))
 
     truth = data.truth[np.concatenate([split.valid for split in splits])]
     valid = np.concatenate([predictions(*split, grid) for split in splits], axis=1)
@@ -47,9 +47,7 @@ def tuned(data: Dataset, path: Path, grid: list[Any], splits: list[Split], weigh
     return Forecast(truth, valid[best], predictions(data.development, data.test, [grid[best]])[0], dict(grid[best]))
 
 
-def _linear_path(
-    target: Target, x: Array, y: Array, weights: Array | None, new: Array, grid: list[Any]
-) -> Iterator[Array]:
+def _linear_path(target: Target, x: Array, y: Array, new: Array, grid: list[Any]) -> Iterator[Array]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -59,13 +57,11 @@ def _linear_path(
             yield Ridge(settings["penalty"]).fit(x, y).predict(new)
             continue
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            classifier.set_params(C=1 / settings["penalty"]).fit(x, y, weights)
+            classifier.set_params(C=1 / settings["penalty"]).fit(x, y)
         yield _full(target, classifier.classes_, classifier.predict_proba(new))
 
 
-def _boosting_path(
-    target: Target, x: Array, y: Array, weights: Array | None, new: Array, grid: list[Any]
-) -> Iterator[Array]:
+def _boosting_path(target: Target, x: Array, y: Array, new: Array, grid: list[Any]) -> Iterator[Array]:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     kind = HistGradientBoostingClassifier if target.classes else HistGradientBoostingRegressor
@@ -74,17 +70,17 @@ def _boosting_path(
         model = kind(max_iter=max(stops), max_leaf_nodes=leaves, early_stopping=False, random_state=0)
         model.set_params(min_samples_leaf=min(20, max(2, len(x) // 20)))
         with Dataset.one_thread():
-            model.fit(x, y, sample_weight=weights)
+            model.fit(x, y)
             stages = model.staged_predict_proba(new) if target.classes else model.staged_predict(new)
             kept = [stage for trees, stage in enumerate(stages, 1) if trees in stops]
         for stage in kept:
             yield _full(target, model.classes_, stage) if target.classes else stage
 
 
-def linear(data: Dataset, splits: list[Split], weigh: RowWeights) -> Forecast:
-    return tuned(data, _linear_path, [{"penalty": strength} for strength in STRENGTHS], splits, weigh)
+def linear(data: Dataset, splits: list[Split]) -> Forecast:
+    return tuned(data, _linear_path, [{"penalty": strength} for strength in STRENGTHS], splits)
 
 
-def boosting(data: Dataset, splits: list[Split], weigh: RowWeights) -> Forecast:
+def boosting(data: Dataset, splits: list[Split]) -> Forecast:
     grid = [{"leaves": leaves, "trees": trees} for leaves in (4, 16) for trees in TREES]
-    return tuned(data, _boosting_path, grid, splits, weigh)
+    return tuned(data, _boosting_path, grid, splits)

@@ -2,8 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -15,6 +15,7 @@ from torch.func import functional_call, vmap
 
 from evoflock.models.stack.flat import Slot
 from evoflock.models.stack.network import Frame, Stack
+from evoflock.search.space import Parameter, actual
 
 PROBE_ROWS = 3
 
@@ -24,6 +25,8 @@ class Blueprint:
     factory: Callable[..., nn.Module]
     params: str
     """As JSON, so that it can be hashed and sorted."""
+    space: Mapping[str, Parameter] = field(default_factory=dict, compare=False)
+    """It has the objects that `params` name."""
 
     def build(self, inputs: int, outputs: int, seed: int = 0) -> nn.Module:
         """A new module on the CPU. The factory is given `inputs` and `outputs` if it has those parameters."""
@@ -31,7 +34,7 @@ class Blueprint:
         sizes = {name: size for name, size in (("inputs", inputs), ("outputs", outputs)) if name in wanted}
         with torch.random.fork_rng([]), torch.inference_mode(False), torch.no_grad():
             torch.default_generator.manual_seed(seed)
-            module = self.factory(json.loads(self.params), **sizes)
+            module = self.factory(actual(json.loads(self.params), self.space), **sizes)
             if not isinstance(module, nn.Module):
                 raise TypeError(f"The factory must return a torch.nn.Module, but returned {module!r:.200}.")
             if any(nn.parameter.is_lazy(tensor) for tensor in module.parameters()):

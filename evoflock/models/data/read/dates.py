@@ -40,3 +40,16 @@ def parse(cells: pd.Series, day_first: bool) -> pd.Series:
     if len(worded):
         parsed[worded.index] = pd.to_datetime(worded, format="mixed", utc=True, errors="coerce").dt.as_unit("us")
     return parsed.dt.tz_localize(None)
+
+
+def utc_offsets(cells: pd.Series) -> pd.Series:
+    """How far ahead of UTC each time says that it is, and NaT where it does not say."""
+    parts = cells.str.extract(r"\d:\d\d[\d:.]* ?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?|(?P<utc>Z|UTC))$")
+    minutes = 60 * parts["hours"].astype(float) + parts["minutes"].astype(float).fillna(0)
+    ahead = minutes.where(parts["sign"].fillna("") != "-", -minutes).where(parts["utc"].isna(), 0)
+    return pd.to_timedelta(ahead, unit="min")
+
+
+def without_year(cells: pd.Series) -> pd.Series:
+    """Which cells are a day and a month only, such as "5 Jan", "Jan-05" or "01/05"."""
+    return cells.str.fullmatch(rf"(?i)\d\d?[-. ]*{_MONTH}|{_MONTH}[-. ]*\d\d?|\d\d?[-/]\d\d?|\d\d?\.\d\d?\.")

@@ -9,12 +9,13 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.read import dates, numerals
+from evoflock.models.data.read import dates, durations, numerals
 from evoflock.models.data.read.settings import ReadSettings
 from evoflock.models.data.read.spelling import TEXT, label_key, name_key, quoted
 from evoflock.search.errors import InputError, suggest
 from evoflock.search.space import Array
 
+SAMPLE = 50
 FEW_VALUES, USUAL = 12, 5
 """Numbers among words are labels, such as 1, 2 and "3+", if there are few values and each word is usual."""
 
@@ -87,7 +88,7 @@ class Sheet:
         value = "empty" if pd.isna(cell) else quoted(cell)
         raise InputError(f"{self.name}, row {row}: {quoted(name)} is {value}, {reason}")
 
-    def kind(self, name: str) -> Literal["number", "date", "text"]:
+    def kind(self, name: str) -> Literal["number", "date", "duration", "text"]:
         """What a column is meant to hold. `numbers` and `dates` refuse the cells that do not."""
         column = self.frame[self.column(name)]
         if column.dtype != TEXT:
@@ -98,6 +99,8 @@ class Sheet:
             return "text"
         if times[dates.like_dates(values).to_numpy(bool)].sum() >= 0.8 * times.sum():
             return "date"
+        if durations.parse(values[:SAMPLE]).notna().mean() >= 0.8 and values[:SAMPLE].str.contains(r"\d").all():
+            return "duration"
         numeric = numerals.like_numbers(values)
         if len(values) > FEW_VALUES:
             numeric |= numerals.usual_unit(values)[1]
@@ -157,8 +160,34 @@ class Sheet:
             order = f" with the {'day' if day_first else 'month'} first (data.day_first)" * (bad[0] in open_to_both)
             marker = setting_for("missing", name, quoted(distinct[bad[0]]))
             fix = f"Write it like 2024-01-31 or, if it means missing, set {marker}."
+            if dates.without_year(values)[bad[0]]:
+                self.refuse(name, codes == bad[0], "which has no year. Write it like 2024-01-31.")
             self.refuse(name, codes == bad[0], f"which is not a date{order}. {fix}")
         return pd.Series(parsed.array.take(codes, allow_fill=True), column.index, name=name)
+
+    def utc_offsets(self, name: str) -> pd.Series:
+        """What to add to `dates` for the time on the local clock: NaT where no zone was given."""
+        column = self.frame[self.column(name)]
+        if column.dtype == TEXT:
+            return dates.utc_offsets(column)
+        if getattr(column.dtype, "tz", None):
+            return column.dt.tz_localize(None) - self.dates(name).array
+        return pd.Series(pd.NaT, column.index, "timedelta64[us]")
+
+    def seconds(self, name: str) -> pd.Series:
+        """Durations, and NaN where missing."""
+        text = self.text(name)
+        codes, distinct = text.factorize()
+        parsed = durations.parse(pd.Series(distinct))
+        if len(bad := np.flatnonzero(parsed.isna())):
+            marker = setting_for("missing", self.column(name), quoted(distinct[bad[0]]))
+            fix = f"Write it like 1:30:00 or 3 days or, if it means missing, set {marker}."
+            self.refuse(name, codes == bad[0], f"which is not a duration. {fix}")
+        return pd.Series(parsed.array.take(codes, allow_fill=True), text.index, np.float64, text.name)
+
+    def amounts(self, name: str) -> pd.Series:
+        """Numbers, or durations in seconds."""
+        return self.seconds(name) if self.kind(name) == "duration" else self.numbers(name)
 
     def text(self, name: str) -> pd.Series:
         """Cells as text, whole numbers having no ".0"."""

@@ -1,51 +1,25 @@
-"""From a table with a time column to scaled windows, and from forecasts back to a table."""
+"""From a series to scaled windows, and from forecasts back to a table."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.dataset import Encoder
-from evoflock.models.data.read.reader import Sheet, read_like
-from evoflock.models.data.series.steps import Clock, moments, spelled
+from evoflock.models.data.dataset import Encoder, Reading
+from evoflock.models.data.new_rows import NewRows, refuse_unlike
+from evoflock.models.data.read.reader import read_like
+from evoflock.models.data.series.periods import Periods
+from evoflock.models.data.series.rows import Absent, by_time, on_steps
+from evoflock.models.data.series.steps import Clock
+from evoflock.models.data.series.timeline import Timeline
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array
 
 MAX_HORIZON = 1000
 PENALTIES = np.logspace(-4, 3, 15)
-
-
-def by_time(sheet: Sheet, time: str, columns: Sequence[str]) -> pd.DataFrame:
-    """The columns as numbers, with the sorted times as their index."""
-    times = pd.Index(moments(sheet, time), name=time)
-    frame = pd.DataFrame({name: np.asarray(sheet.numbers(name)) for name in columns}, index=times)
-    if len(repeated := times[times.duplicated()].unique().sort_values()):
-        raise InputError(
-            f'{sheet.name}: "{time}" has repeated values: {spelled(repeated)}. '
-            "A series needs one row a step: keep one series in the file, or add up or average such rows."
-        )
-    return frame.sort_index()
-
-
-def on_steps(frame: pd.DataFrame, clock: Clock, where: str) -> tuple[pd.DataFrame, list[str]]:
-    """A row for every step from the first full one, with NaN for what is missing; and notes that name those."""
-    frame = frame[frame.notna().cummax().all(axis=1)]
-    if frame.empty:
-        raise InputError(f"{where} has no row with a value in each of: {', '.join(frame.columns)}.")
-    steps = clock.steps(frame.index, where)
-    skipped = np.diff(steps) - 1
-    if skipped.sum() > len(steps):
-        start, end = frame.index[skipped.argmax() :][:2].astype(str)
-        raise InputError(f"{where}: most steps of {clock} are missing. The longest gap is from {start} to {end}.")
-    absent = [clock.later(frame.index[at], n + 1) for at in np.flatnonzero(skipped) for n in range(skipped[at])]
-    if absent:
-        frame = frame.reindex(frame.index.append(pd.Index(absent, name=frame.index.name)).sort_values())
-    gaps = frame.index[frame.isna().any(axis=1)]
-    note = f"{where} has gaps at {spelled(gaps)}. In a window, the last known value stands in for a missing one."
-    return frame, [note] * bool(len(gaps))
 
 
 @dataclass(frozen=True)
@@ -57,6 +31,22 @@ class Windows:
 
 def windows(frame: pd.DataFrame, steps: Array, length: int) -> Windows:
     return Windows(frame.ffill().to_numpy()[steps[:, None] + np.arange(-length, 0)], frame.index[steps])
+
+
+def _far_from(values: pd.Series, low: float, high: float) -> Array:
+    """A series may trend out of its range, so only twice that range, or a fraction of its lowest value, is far."""
+    span = high - low
+    return np.asarray((values > high + span) | (values < (max(low - span, low / 4) if low > 0 else low - span)))
+
+
+def _unlike(values: pd.Series, low: float, high: float) -> str | None:
+    if values.isna().all():
+        return "is empty, but had values in training"
+    # Other units shrink a series that comes near zero without taking it out of its range.
+    shrunk = len(values) >= 100 and 0 < values.abs().max() < high / 30 and (values % 1).any()
+    if shrunk or _far_from(values.dropna(), low, high).mean() > 0.5:
+        return f"has a median of {values.median():.4g}, but was from {low:.4g} to {high:.4g} in training"
+    return None
 
 
 @dataclass
@@ -72,6 +62,10 @@ class SeriesEncoder(Encoder):
     """Each row is one vector, as the baselines take it."""
     linear: Array | None = None
     """Ridge autoregression on the training fold: its weights, its intercept and the size of its errors."""
+    periods: dict[str, Any] | None = None
+    absent: Absent | None = None
+    ranges: Array | None = None
+    """The lowest and the highest value of each column."""
 
     def fit_linear(self, raw: Windows, truth: Array) -> None:
         from sklearn.linear_model import RidgeCV
@@ -84,43 +78,61 @@ class SeriesEncoder(Encoder):
         return self.linear
 
     def inputs(self, raw: Windows) -> Array:
-        scaled = ((raw.values[:, -self.window :] - self.centre) / self.spread).astype(np.float32)
+        """A column that has not started yet is at its mean."""
+        scaled = np.nan_to_num((raw.values[:, -self.window :] - self.centre) / self.spread).astype(np.float32)
         return np.asarray(scaled.reshape(len(scaled), -1) if self.flat else scaled)
 
-    def _series(self, source: Any, needed: int, options: dict[str, Any]) -> pd.DataFrame:
-        sheet = read_like(source, self.reading, **options)
-        frame = by_time(sheet, self.time, self.columns)
-        clock = Clock(**self.clock)
-        if isinstance(frame.index, pd.DatetimeIndex) == (clock.unit == "number"):
-            kind = "numbers" if clock.unit == "number" else "dates"
+    def _series(self, reading: Reading) -> tuple[pd.DataFrame, Timeline, dict[str, Array]]:
+        """The steps, and words for each step whose own values are odd."""
+        sheet, clock = read_like(reading.source, self.reading, **reading.options), Clock(**self.clock)
+        periods = Periods(**self.periods) if self.periods else None
+        timeline = Timeline.read(sheet, self.time, periods, may_be_periods=bool(periods))
+        dated = isinstance(timeline.times, pd.DatetimeIndex)
+        if dated == (clock.unit == "number") or bool(periods) != bool(timeline.periods):
+            kind = periods.counted_in if periods else "numbers" if clock.unit == "number" else "dates"
             raise InputError(f'{sheet.name}: "{self.time}" must hold {kind}, as it did in training.')
-        frame, notes = on_steps(frame, clock, sheet.name)
-        if len(frame) < needed:
-            raise InputError(
-                f"A forecast rests on the {self.window} steps before it, so {needed} are needed, "
-                f"but {sheet.name} has {len(frame)}."
-            )
+        rows = by_time(sheet, timeline, self.columns)
+        frame, notes = on_steps(rows, clock, timeline, reading.absent or self.absent, sheet.name)
+        ends = self.centre + np.outer([-3, 3], self.spread) if self.ranges is None else self.ranges
+        used = {name: end for name, end in zip(self.columns, ends.T, strict=True) if end[0] < end[1]}
+        refuse_unlike(sheet, {name: _unlike(frame[name], *end) for name, end in used.items()}, reading.accept)
         for note in notes:
-            warnings.warn(note, stacklevel=4)
-        return frame
+            warnings.warn(note, stacklevel=5)
+        odd = {f"{name} is far outside the training range": _far_from(frame[name], *end) for name, end in used.items()}
+        return frame, timeline, odd
 
-    def read(self, source: Any, **options: Any) -> Windows:
-        frame = self._series(source, self.window + 1, options)
-        return windows(frame, np.arange(self.window, len(frame)), self.window)
-
-    def table(self, raw: Windows, outputs: Array) -> pd.DataFrame:
-        return pd.DataFrame({self.time: raw.index, "prediction": outputs[:, 0]}, index=raw.index)
-
-    def forecast(self, source: Any, predict: Callable[[Any], Array], horizon: int, **options: Any) -> pd.DataFrame:
-        """Each forecast joins the window of the next."""
-        if not 1 <= horizon <= MAX_HORIZON:
+    def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
+        """Each step with a full window behind it, or `horizon` steps after the last value of the target."""
+        horizon = reading.horizon
+        if horizon is not None and not 1 <= horizon <= MAX_HORIZON:
             raise InputError(f"The horizon is 1 to {MAX_HORIZON:,} steps, but it is {horizon:,}.")
-        if horizon > 1 and len(self.columns) > 1:
-            raise InputError(f'Only a horizon of 1 is possible: the future of "{self.columns[1]}" is unknown.')
-        frame = self._series(source, self.window, options)
-        times = [Clock(**self.clock).later(frame.index[-1], step + 1) for step in range(horizon)]
-        values = np.pad(frame.ffill().to_numpy()[-self.window :], [(0, horizon), (0, 0)])
-        ahead = Windows(values[None], pd.Index(times, name=self.time))
-        for step in range(self.window, len(values)):
-            values[step, 0] = predict(replace(ahead, values=values[None, :step]))[0, 0]
-        return self.table(ahead, values[self.window :])
+        frame, timeline, odd = self._series(reading)
+        known = int(np.flatnonzero(frame.iloc[:, 0].notna())[-1]) + 1
+        if known < self.window or (horizon is None and len(frame) == self.window):
+            raise InputError(
+                f"A forecast rests on the {self.window} steps before it, so {self.window + (horizon is None)} are "
+                f"needed, but there are {known}."
+            )
+        if horizon is not None:
+            beyond = range(1, known + horizon - len(frame) + 1)
+            times = [Clock(**self.clock).later(frame.index[-1], step) for step in beyond]
+            frame = frame.reindex(pd.Index([*frame.index, *times], name=self.time)[: known + horizon])
+        frame = self._continued(frame, known, predict)
+        steps = np.arange(self.window if horizon is None else known, len(frame))
+        # A forecast is as odd as the last values that it rests on.
+        oddities = {words: marks[np.minimum(steps, known) - 1] for words, marks in odd.items()}
+        return NewRows(windows(frame, steps, self.window), timeline.labels(frame.index[steps]), oddities)
+
+    def _continued(self, frame: pd.DataFrame, known: int, predict: Callable[[Any], Array]) -> pd.DataFrame:
+        """With forecasts for the target after its `known` steps, each of which joins the window of the next."""
+        if len(frame) - known > MAX_HORIZON:
+            raise InputError(
+                f"A forecast reaches {MAX_HORIZON:,} steps, but {len(frame) - known:,} rows have no value."
+            )
+        for name, column in frame.iloc[known:-1, 1:].items():
+            if column.isna().any():
+                raise InputError(f'Only a horizon of 1 is possible: the future of "{name}" is unknown.')
+        values = frame.ffill().to_numpy(copy=True)
+        for step in range(known, len(frame) - 1):
+            values[step, 0] = predict(Windows(values[None, :step], frame.index[[step]]))[0, 0]
+        return pd.DataFrame(values, frame.index, frame.columns)

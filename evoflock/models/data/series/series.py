@@ -7,15 +7,18 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evoflock.models.data import sequence_baselines, synthetic, table_baselines
-from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
+from evoflock.models.data.dataset import Baseline, Dataset, Encoder, Split, fingerprint
 from evoflock.models.data.read.reader import Names, Sheet
-from evoflock.models.data.series.encoder import SeriesEncoder, Windows, by_time, on_steps, windows
+from evoflock.models.data.series.encoder import SeriesEncoder, Windows, windows
+from evoflock.models.data.series.periods import PARTS
+from evoflock.models.data.series.rows import Absent, by_time, on_steps
 from evoflock.models.data.series.steps import Clock
+from evoflock.models.data.series.timeline import Timeline, find_time, time_columns
 from evoflock.models.data.sources import SourceSettings, read_sources
-from evoflock.models.task import Target, Task
+from evoflock.models.task import Target, Task, natural_bounds
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array
 
@@ -25,8 +28,8 @@ MAX_CELLS = 30_000_000
 PLAIN_WINDOW = 12
 """The window of a series without a season."""
 MAX_FOUND_SEASON = 400
-VALIDATED = 1 / 3
-"""The folds validate on this share of the development steps, at their end."""
+VALIDATED, VALIDATED_AFRESH = 1 / 3, 0.45
+"""The folds of the search, and those of the finish, validate on this share of the development steps, at their end."""
 
 
 class SeriesSettings(SourceSettings):
@@ -35,6 +38,13 @@ class SeriesSettings(SourceSettings):
     target: Names = Field([], max_length=1)
     features: Names = []
     season: int | None = Field(None, ge=0)
+    absent: Absent | None = None
+    """What a step without a row means."""
+
+    @field_validator("time", mode="before")
+    @classmethod
+    def _joined(cls, value: Any) -> Any:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 def _season_of(values: Array) -> int:
@@ -53,6 +63,15 @@ def _only(found: list[str], sheet: Sheet, role: str, option: str) -> str:
     return found[0]
 
 
+def _check_follows(parts: list[pd.DataFrame], timelines: list[Timeline], sheets: list[Sheet]) -> None:
+    (first, second), names = timelines, [sheet.name for sheet in sheets]
+    calendars = [each.periods and each.periods.counted_in for each in timelines]
+    if (first.times.dtype.kind == "M") != (second.times.dtype.kind == "M") or calendars[0] != calendars[1]:
+        raise InputError(f'"{first.times.name}" must hold dates in both {names[0]} and {names[1]}, or numbers in both.')
+    if parts[1].empty or parts[1].index[0] <= parts[0].index[-1]:
+        raise InputError(f"{names[1]} must start after {names[0]} ends: a test comes after the training.")
+
+
 class Series(Dataset):
     settings: SeriesSettings
 
@@ -63,19 +82,23 @@ class Series(Dataset):
     def __init__(self, settings: SeriesSettings, sheets: list[Sheet], notes: list[str]) -> None:
         self.notes, sheet = notes, sheets[0]
         time, columns = self._choose_columns(settings, sheet)
-        parts = [by_time(each, time, columns) for each in sheets]
-        if (known := parts[0][columns[0]].count()) < MIN_STEPS:
+        timelines = [Timeline.read(sheet, time)]
+        periods = timelines[0].periods
+        timelines += [Timeline.read(each, time, periods, bool(periods)) for each in sheets[1:]]
+        parts = [by_time(each, timeline, columns) for each, timeline in zip(sheets, timelines, strict=True)]
+        if len(parts[0]) < 2 or (parts[0][columns[0]].count() < MIN_STEPS and settings.absent != "zero"):
+            known = parts[0][columns[0]].count()
             raise InputError(f"Too few rows: a series needs {MIN_STEPS} with a value, but {sheet.name} has {known}.")
-        if len(parts) > 1 and not (parts[1].index.dtype.kind == "M") == (parts[0].index.dtype.kind == "M"):
-            raise InputError(f'"{time}" must hold dates in both {sheet.name} and {sheets[1].name}, or numbers in both.')
-        if len(parts) > 1 and parts[1].index[0] <= parts[0].index[-1]:
-            raise InputError(f"{sheets[1].name} must start after {sheet.name} ends: a test comes after the training.")
-        self.clock = Clock.of(parts[0].index)
-        self.frame, gaps = on_steps(pd.concat(parts), self.clock, sheet.name)
-        self.truth, self.task = self.frame.to_numpy()[:, :1], Task([Target(columns[0])])
+        if len(parts) > 1:
+            # Blank rows at the end of the training file wait for the values of the test file.
+            parts[0] = parts[0].loc[: parts[0][columns[0]].last_valid_index()]
+            _check_follows(parts, timelines, sheets)
+        self.timeline, self.clock = timelines[0].joined(timelines[-1]), Clock.of(parts[0].index)
+        self.frame, gaps = on_steps(pd.concat(parts), self.clock, self.timeline, settings.absent, sheet.name)
+        self.truth = self.frame.to_numpy()[:, :1]
         steps = np.flatnonzero(np.isfinite(self.truth[:, 0]))
         if len(parts) > 1:
-            tested = parts[1][columns[0]].count()
+            tested = self.frame.loc[parts[1].index[0] :, columns[0]].count()
         else:
             tested = len(steps) - int(len(steps) * (1 - settings.test_size))
         if not 0 < tested <= len(steps) - MIN_STEPS // 2:
@@ -86,24 +109,27 @@ class Series(Dataset):
         seen = self.frame[columns[0]].iloc[: self.test[0]].ffill().to_numpy()
         if np.ptp(seen) == 0:
             raise InputError(f'The target "{columns[0]}" never changes before the test steps: it is {seen[0]:g}.')
-        self.season = settings.season if settings.season is not None else self.clock.season or _season_of(seen)
+        self.task = Task([Target(columns[0], bounds=natural_bounds(seen))])
+        by_calendar = int(PARTS[periods.counted_in] // self.clock.stride) if periods else self.clock.season
+        self.season = settings.season if settings.season is not None else by_calendar or _season_of(seen)
         self.longest_window = len(self.development) // 2
         self.window = self.season if 1 < self.season <= len(seen) // 3 else min(PLAIN_WINDOW, len(seen) // 4)
         self.reach = 0
         self.make_room(self.window)
         inferred = {"time": time, "target": columns[:1], "season": self.season}
-        self.settings, self.fingerprint = settings.model_copy(update=inferred), fingerprint(self.frame.reset_index())
+        self.settings = settings.model_copy(update=inferred)
+        self.fingerprint = fingerprint(self.frame.set_axis(self.timeline.in_utc(self.frame.index)).reset_index())
         self._describe(sheet.name, gaps, len(steps))
 
     def _choose_columns(self, settings: SeriesSettings, sheet: Sheet) -> tuple[str, list[str]]:
         """The time column, and the target followed by the features."""
         names = list(sheet.frame.columns)
-        given = settings.time or _only([n for n in names if sheet.kind(n) == "date"], sheet, "time column", "--time")
-        time = sheet.column(given)
-        others = [name for name in names if name != time and name not in sheet.row_labels]
+        times = time_columns(sheet, settings.time or _only(find_time(sheet), sheet, "time column", "--time"))
+        time = ",".join(times)
+        others = [name for name in names if name not in (*times, *sheet.row_labels)]
         target = settings.target or [_only(others, sheet, "column to predict", "--target")]
         columns = list(dict.fromkeys(sheet.column(name) for name in [*target, *settings.features]))
-        if time in columns:
+        if set(times) & set(columns):
             raise InputError(f'"{time}" is the time column, so it cannot be the target or a feature.')
         if unused := [name for name in others if name not in columns]:
             self.notes.append(f"Not used: {', '.join(unused[:30])}. --features adds the past values of a column.")
@@ -120,9 +146,11 @@ class Series(Dataset):
             "season": self.season,
             "split": f"the last {tested:,} time steps, each forecast from the true values before it",
         }
+        periods = self.timeline.periods
+        unit = periods.counted_in.lstrip("0123456789 ") if periods else f"steps of {self.clock}"
         season = f"a season of {self.season} steps" if self.season > 1 else "no season"
         self.notes += [
-            f"{name}: {searched:,} steps of {self.clock} to search on and the last {tested:,} to test on; {season}.",
+            f"{name}: {searched:,} {unit} to search on and the last {tested:,} to test on; {season}.",
             *gaps,
         ]
 
@@ -143,8 +171,18 @@ class Series(Dataset):
         return Split(rows[:-aside], rows[-aside:])
 
     def splits(self, rows: Array, folds: int, key: tuple[int | str, ...]) -> list[Split]:
+        return self._rolling(rows, folds, VALIDATED)
+
+    def fresh_splits(self, folds: int, key: tuple[int | str, ...]) -> list[Split]:
+        return self._rolling(self.development, folds, VALIDATED_AFRESH)
+
+    def final_split(self) -> Split:
+        """No fold trains on the newest steps, which say most about what comes next."""
+        return Split(self.development, self.development[-1:])
+
+    def _rolling(self, rows: Array, folds: int, share: float) -> list[Split]:
         """Each fold validates on the next stretch, and trains on all that came before it."""
-        size = min(len(rows) // (folds + 1), int(len(self.development) * VALIDATED) // folds)
+        size = min(len(rows) // (folds + 1), int(len(self.development) * share) // folds)
         if size < 1:
             raise InputError(f"Too few steps: {folds} folds cannot be made of {len(rows)}. Lower training.folds.")
         return [Split(rows[:at], rows[at : at + size]) for at in range(len(rows) - folds * size, len(rows), size)]
@@ -161,13 +199,24 @@ class Series(Dataset):
         """`encoding` is the window, or "standard" for the baselines."""
         seen = self.frame.iloc[: rows.max() + 1]
         centre, spread = seen.mean().to_numpy(), seen.std(ddof=0).to_numpy()
-        spread = np.where(spread > 1e-12 * np.abs(centre), spread, 1.0)
+        # No weight is trained for a column that has not started, so it must stay at zero.
+        spread = np.where(np.isnan(centre), np.inf, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0))
+        centre = np.nan_to_num(centre)
         described = str(seen.index.name), list(seen.columns), vars(self.clock), self.settings.saved()
         window = encoding if isinstance(encoding, int) else self.window
         encoder = SeriesEncoder(centre[:1], spread[:1], *described, window, centre, spread, encoding == "standard")
         if not encoder.flat:
             encoder.fit_linear(self.raw(rows), self.truth[rows])
         return encoder
+
+    def row_labels(self, rows: Array) -> pd.DataFrame:
+        return self.timeline.labels(self.frame.index[rows])
+
+    def for_saving(self, encoder: Encoder) -> Encoder:
+        assert isinstance(encoder, SeriesEncoder)
+        ranges = self.frame.iloc[: self.test[0]].agg(["min", "max"]).to_numpy()
+        periods = vars(self.timeline.periods) if self.timeline.periods else None
+        return replace(encoder, periods=periods, absent=self.settings.absent, ranges=ranges)
 
     def baselines(self) -> dict[str, Baseline]:
         known = self.frame.iloc[:, :1].ffill().to_numpy()

@@ -31,12 +31,6 @@ def moments(sheet: Sheet, name: str) -> pd.Series:
     return days if numbers.between(1e7, 3e7).all() and days.notna().all() else numbers.astype(np.int64)
 
 
-def spelled(times: Any) -> str:
-    """Some times, for a message."""
-    shown = ", ".join(pd.Index(times)[:5].astype(str))
-    return shown if len(times) <= 5 else f"{shown} and {len(times) - 5:,} more"
-
-
 def _in_units(times: pd.Index, unit: Unit) -> Array:
     if unit == "number":
         return np.asarray(times, np.float64)
@@ -66,7 +60,10 @@ class Clock:
             else:
                 unit = "weekday" if usual == 1 and times.day_of_week.max() < 5 else "second"
         apart = np.diff(_in_units(times, unit))
-        return cls(unit, float(np.quantile(apart, 0.5, method="lower")))
+        shortest = np.quantile(apart, 0.1, method="lower")
+        # Where most steps have no row, the usual distance is several of them.
+        sparse = shortest > 0 and (apart % shortest == 0).all()
+        return cls(unit, float(shortest if sparse else np.quantile(apart, 0.5, method="lower")))
 
     def __str__(self) -> str:
         count, unit = self.stride, str(self.unit)

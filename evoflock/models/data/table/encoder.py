@@ -1,23 +1,23 @@
 """Imputing, scaling and one-hot coding, fitted on one training fold."""
 
-import logging
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.dataset import Encoder
-from evoflock.models.data.read.reader import read_like
-from evoflock.models.data.read.spelling import quoted
+from evoflock.models.data.dataset import Encoder, Reading
+from evoflock.models.data.new_rows import NewRows
 from evoflock.models.data.table.columns import Features
+from evoflock.models.data.table.new_rows import read_rows
+from evoflock.models.data.table.novelty import SeenLabels, SeenNumbers
 from evoflock.search.space import Array
 
 Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax"]
 
 MAX_LEVELS = 100
 """A categorical column's commonest levels get a column each. Rarer and unseen ones get none."""
-FEW_LEVELS = 20
 MAX_WHITENED = 1000
 """With more numeric columns, they are only standardised."""
 KNOTS = 65
@@ -54,7 +54,7 @@ def _known_mean(values: Array) -> Array:
     return np.asarray(np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0).clip(1))
 
 
-def _commonest(column: pd.Series) -> list[str]:
+def commonest(column: pd.Series) -> list[str]:
     """Ties go by spelling, so that categories which only other rows have make no difference."""
     counts = np.bincount(column.cat.codes.to_numpy(np.int64) + 1)
     labels = ["", *column.cat.categories]
@@ -87,6 +87,11 @@ class TableEncoder(Encoder):
     rotation: Array | None = None
     knots: Array | None = None
     """The quantiles of each numeric column, if its rank is an input too."""
+    durations: list[str] = field(default_factory=list)
+    identifiers: list[str] = field(default_factory=list)
+    """The columns that said which row is which, and are copied beside predictions."""
+    seen: dict[str, dict[str, Any]] | None = None
+    """For each feature, the fields of its `SeenNumbers` or `SeenLabels`."""
 
     @classmethod
     def fit(
@@ -115,23 +120,30 @@ class TableEncoder(Encoder):
         whiten = scaling.startswith("whiten") and 0 < len(numeric) <= MAX_WHITENED
         rotation = _whitening((values - centre) / spread) if whiten else None
         knots = np.quantile(values, np.linspace(0, 1, KNOTS), axis=0) if whiten and scaling != "whiten" else None
-        levels = {name: _commonest(raw[name]) for name in features.categorical}
+        levels = {name: commonest(raw[name]) for name in features.categorical}
         middle, unit = (np.zeros(1), np.ones(1)) if targets is None else _scale_of(targets, scaling, 1.0)
         columns = numeric, levels, features.dates, features.text, reading
-        return cls(middle, unit, *columns, fences, fill, flagged, centre, spread, rotation, knots)
+        return cls(middle, unit, *columns, fences, fill, flagged, centre, spread, rotation, knots, features.durations)
 
-    def read(self, source: Any, **options: Any) -> pd.DataFrame:
-        sheet = read_like(source, self.reading, self.text, **options)
-        raw = Features(self.numeric, list(self.levels), self.dates, self.text).of(sheet)
-        for name, levels in self.levels.items():
-            unknown = (_positions(raw[name], levels) < 0) & raw[name].notna().to_numpy()
-            # A rare category may be new to this fold only. Many such rows mean that the column is coded otherwise.
-            if len(levels) <= FEW_LEVELS and unknown.mean() > 0.05:
-                logging.getLogger("evoflock").warning(
-                    f"{sheet.name}: {quoted(name)} has categories that the model does not know, such as "
-                    f"{quoted(sheet.text(name)[unknown].iloc[0])}, in {unknown.sum():,} of {len(raw):,} rows."
-                )
-        return raw if isinstance(source, pd.DataFrame) else raw.reset_index(drop=True)
+    def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
+        reading.refuse_horizon()
+        features = Features(self.numeric, list(self.levels), self.dates, self.text, self.durations)
+        return read_rows(reading, self.reading, features, self._seen(), self.identifiers)
+
+    def _seen(self) -> dict[str, SeenNumbers | SeenLabels]:
+        if self.seen is not None:
+            return {
+                name: (SeenLabels if name in self.levels else SeenNumbers)(**each) for name, each in self.seen.items()
+            }
+        # A model of format 1 has only what its scaling shows.
+        found: dict[str, SeenNumbers | SeenLabels] = {
+            name: SeenLabels(0.5 * ("" in levels), levels, 0.9 * (len(levels) == MAX_LEVELS))
+            for name, levels in self.levels.items()
+        }
+        for at in np.flatnonzero(np.isfinite(self.spread)):
+            quantiles = self.centre[at] + self.spread[at] * np.array([-8, -2.5, -2, 2, 2.5, 8])
+            found[self.numeric[at]] = SeenNumbers(0.5 * (at in self.flagged), quantiles.tolist(), True)
+        return found
 
     def inputs(self, raw: pd.DataFrame) -> Array:
         values = np.asfortranarray(raw[self.numeric].to_numpy(np.float64))

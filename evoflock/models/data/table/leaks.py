@@ -1,4 +1,6 @@
-"""Finds features that all but determine a target, as one that was recorded after the outcome does."""
+"""Finds features that give a target away, as one that was recorded after the outcome does."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,10 @@ from evoflock.search.seeds import stream
 from evoflock.search.space import Array
 
 UNEXPLAINED = 0.05
-MOST_ROWS = 20_000
+MOST_ROWS, MOST_SUMMED = 20_000, 200
+BY_CHANCE = 1e-7
+"""A pattern counts if chance would give it less often than this."""
+FEW_STATES = 12
 
 
 def _unexplained(column: pd.Series, truth: Array, classes: bool) -> float:
@@ -22,18 +27,75 @@ def _unexplained(column: pd.Series, truth: Array, classes: bool) -> float:
     elif labelled:
         return 1.0
     if not classes:
-        return float(np.mean(steps**2) / (2 * truth.var()))
+        # Curves that rest on real measurements stay above this, and a change of scale or a rounding does not.
+        return float(np.mean(steps**2) / (2 * truth.var())) * 5
     shares = np.unique(truth, return_counts=True)[1] / len(truth)
     # Sorted by a measurement, even classes that never overlap meet at their borders.
     borders = 0 if len(steps) < len(tied) else len(shares) - 1
-    return float((np.count_nonzero(steps) - borders) / len(steps) / (1 - shares @ shares))
+    by_chance = len(steps) * (1 - shares @ shares)
+    # One good measurement can tell a few species apart nearly without fault.
+    strictness = 3 if len(shares) > 2 and len(np.unique(values)) > 2 * len(shares) and not labelled else 1
+    return float(strictness * (np.count_nonzero(steps) - borders) / by_chance) if by_chance >= 8 else 1.0
 
 
-def giveaways(features: pd.DataFrame, target: Target, truth: Array) -> list[str]:
+def _class_marked_by(state: Array, truth: Array, covered: float, stray_share: float) -> int | None:
+    """The class of all but a few rows in this state, if that is no chance and they are `covered` of its rows."""
+    counts = np.bincount(truth[state], minlength=1)
+    marked = int(counts.argmax())
+    in_class, strays = np.count_nonzero(truth == marked), counts.sum() - counts[marked]
+    if counts[marked] < covered * in_class or strays > stray_share * min(counts.sum(), len(truth) - in_class):
+        return None
+    return marked if (in_class / len(truth)) ** (counts[marked] - 3 * strays) < BY_CHANCE else None
+
+
+def _one_sided(column: pd.Series, target: Target, truth: Array) -> Iterator[str]:
+    """Such as a cause of death, which some of the dead have and none of the living."""
+    empty = column.isna().to_numpy()
+    for state, verb in ((~empty, "filled"), (empty, "empty")) if empty.any() else ():
+        if (marked := _class_marked_by(state, truth, covered=0.2, stray_share=0.05)) is not None:
+            yield f"is {verb} only where the outcome is {target.classes[marked]}"
+    if target.kind != "binary":
+        return
+    codes, values = column.factorize()
+    states = [codes == code for code in range(len(values))] if len(values) <= FEW_STATES else []
+    commonest = codes == np.bincount(codes[~empty], minlength=1).argmax()
+    if commonest.mean() > 0.3:
+        states.append(~commonest & ~empty)
+    # The far end of a scale, or a mild grade, may well have one outcome only.
+    covered = 0.3 if isinstance(column.dtype, pd.CategoricalDtype) and truth.mean() < 0.5 else 0.65
+    if any(_class_marked_by(state, truth, covered, stray_share=0.01) == 1 for state in states):
+        yield f"has values that occur only where the outcome is {target.classes[1]}"
+
+
+def _summands(features: pd.DataFrame, truth: Array) -> list[str]:
+    """The numbers of which the target is the plain sum, difference or mean, such as the parts of a total."""
+    numbers = features.select_dtypes("number").dropna(axis="columns")
+    numbers = numbers.loc[:, numbers.std() > 0]
+    if not 1 < numbers.shape[1] <= min(MOST_SUMMED, len(truth) / 4):
+        return []
+    inputs, wanted = ((numbers - numbers.mean()) / numbers.std()).to_numpy(), (truth - truth.mean()) / truth.std()
+    weights = np.linalg.lstsq(inputs, wanted, rcond=1e-6)[0]
+    if np.mean((inputs @ weights - wanted) ** 2) > 1e-6:
+        return []
+    terms = np.abs(weights) > 1e-3
+    factors = np.abs(weights / numbers.std().to_numpy())[terms]
+    return list(numbers.columns[terms]) if np.allclose(factors, factors[0], rtol=0.02) else []
+
+
+def giveaways(features: pd.DataFrame, target: Target, truth: Array) -> dict[str, str]:
+    """For each such feature, the rest of a sentence that says how."""
     # Shuffled, as a file that is sorted by its target would make every tie look like agreement.
     rows = stream(0, "giveaways").permutation(len(truth))[:MOST_ROWS]
-    truth = truth[rows] if target.classes else pd.Series(truth[rows]).rank().to_numpy()
+    sample, truth = features.iloc[rows], truth[rows]
     if np.ptp(truth) == 0:
-        return []
-    sample = features.iloc[rows]
-    return [name for name, column in sample.items() if _unexplained(column, truth, bool(target.classes)) < UNEXPLAINED]
+        return {}
+    compared = truth.astype(int) if target.classes else pd.Series(truth).rank().to_numpy()
+    found = {}
+    for name, column in sample.items():
+        if target.classes and (how := next(_one_sided(column, target, compared), None)):
+            found[name] = how
+        elif _unexplained(column, compared, bool(target.classes)) < UNEXPLAINED:
+            found[name] = "all but determines the outcome"
+    if found or target.classes:
+        return found
+    return dict.fromkeys(_summands(sample, truth), "is one of the terms that add up to the outcome")

@@ -14,15 +14,15 @@ from evoflock.models.data.table.targets import MAX_NUMBERED_CLASSES, MIN_CLASS_R
 from evoflock.models.task import Target
 from evoflock.search.space import Array
 
-SHOWN = 8
+SHOWN, SHOWN_FEATURES = 8, 1000
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Sequence[object]) -> str:
-    return ", ".join(map(quoted, names[:SHOWN])) + (f" and {len(names) - SHOWN:,} more" if names[SHOWN:] else "")
+def listed(names: Sequence[object], most: int = SHOWN) -> str:
+    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def about_target(target: Target, truth: Array, inferred: bool) -> str:
@@ -41,9 +41,10 @@ def about_target(target: Target, truth: Array, inferred: bool) -> str:
 
 
 def about_features(sheet: Sheet, features: Features, frame: pd.DataFrame) -> Iterator[str]:
-    numbers = [name for name in features.numeric if name not in features.dates]
+    numbers = [name for name in features.numeric if name not in {*features.dates, *features.durations}]
     kinds = {"numeric": numbers, "categorical": features.categorical, "date": features.dates}
-    each = [f"{len(names):,} {kind} ({listed(names)})" for kind, names in kinds.items() if names]
+    kinds["duration, in seconds"] = features.durations
+    each = [f"{len(names):,} {kind} ({listed(names, SHOWN_FEATURES)})" for kind, names in kinds.items() if names]
     yield f"Features: {'; '.join(each)}."
     missing = frame.isna().sum().sort_values(ascending=False, kind="stable")
     where = f", in {listed(list(missing.index[missing > 0]))}" if missing.any() else ""
@@ -60,4 +61,4 @@ def about_left_out(reasons: Mapping[str, str]) -> Iterator[str]:
     for name, reason in reasons.items():
         names[reason].append(name)
     for reason, each in names.items():
-        yield f"Left out {listed(each)}: {reason}."
+        yield f"Left out {listed(each, SHOWN_FEATURES)}: {reason}."

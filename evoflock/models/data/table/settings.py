@@ -12,10 +12,14 @@ class TableSettings(ReadSettings):
     sample: str | None = None
     target: Names = []
     task: Literal["auto", "classification", "binary", "multiclass", "regression"] = "auto"
-    positive: str | bool | int | float | None = None
+    positive: str | bool | int | float | list[str | bool | int | float] | None = None
     features: Names = []
     drop: Names = []
     categorical: Names = []
+    numeric: Names | None = None
+    """Columns that hold amounts, though their spellings look like codes."""
+    keep: Names | None = None
+    """Features, though they look like identifiers or seem to give the outcome away."""
     group: Annotated[str | Literal[False] | None, BeforeValidator(lambda v: str(v) if type(v) is int else v)] = None
     """By default an identifier that repeats, if there is one."""
     duplicates: Literal["together", "apart"] = "together"

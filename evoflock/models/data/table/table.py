@@ -1,6 +1,7 @@
 """A table with one row an example."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -8,19 +9,23 @@ import numpy as np
 import pandas as pd
 
 from evoflock.models.data import table_baselines
-from evoflock.models.data.dataset import Baseline, Dataset, Split, fingerprint
+from evoflock.models.data.dataset import Baseline, Dataset, Encoder, Split, fingerprint
 from evoflock.models.data.read.limits import check_size
 from evoflock.models.data.read.reader import ReadSettings, Sheet, read_like, read_table
 from evoflock.models.data.read.spelling import quoted
-from evoflock.models.data.table import grouping
+from evoflock.models.data.table import grouping, second_file
+from evoflock.models.data.table.codes import ask_about_case, code_columns, with_padded_classes
 from evoflock.models.data.table.columns import choose, resolve
-from evoflock.models.data.table.encoder import MAX_LEVELS, TableEncoder
-from evoflock.models.data.table.leaks import giveaways
+from evoflock.models.data.table.encoder import MAX_LEVELS, TableEncoder, commonest
+from evoflock.models.data.table.events import event_of
+from evoflock.models.data.table.identifiers import BY_VALUES
 from evoflock.models.data.table.notes import about_features, about_left_out, about_target, counted, listed
+from evoflock.models.data.table.novelty import SeenLabels, SeenNumbers
 from evoflock.models.data.table.patient_groups import exception_weights
 from evoflock.models.data.table.samples import SAMPLES, load_sample
+from evoflock.models.data.table.screening import screen
 from evoflock.models.data.table.settings import TableSettings
-from evoflock.models.data.table.targets import encode_target, infer_target
+from evoflock.models.data.table.targets import encode_target, infer_target, which_event
 from evoflock.models.task import Task
 from evoflock.search.errors import InputError
 from evoflock.search.space import Array
@@ -53,23 +58,33 @@ class Table(Dataset):
             raise InputError(f"Name the column to predict with --target. {sheet.name} has: {names}.")
         self.settings, self.notes, self._without_target = settings, [], 0
         targets, labelled = resolve(sheet, settings.target), resolve(sheet, settings.categorical)
-        roles = choose(sheet, targets, settings)
+        codes = code_columns(sheet, self._open_to_codes(sheet, targets), settings)
+        sheet = sheet.as_written(codes)
+        roles = choose(sheet, targets, codes, settings)
         sheet, positions = self._with_targets(sheet, targets, MIN_ROWS)
-        self.task = Task([infer_target(sheet, t, settings.task, settings.positive, t in labelled) for t in targets])
+        sheet, padded = with_padded_classes(sheet, targets, settings)
+        self.task = Task(
+            [infer_target(sheet, name, settings, name in (*labelled, *codes, *padded)) for name in targets]
+        )
         self.features, self.group, self.left_out = roles.features, roles.group, roles.left_out
+        self.identifiers = roles.identifiers
         self._need_features(sheet, self.numeric + self.categorical)
         self.frame, self.truth = self.features.of(sheet).set_axis(positions), self._truth_of(sheet)
         self.groups = self._groups_of(sheet, targets)
         self.fingerprint = fingerprint(self.frame, pd.DataFrame(self.truth), pd.DataFrame(self.groups))
         self.development, self.test = self._split(seed)
+        ask_about_case(sheet.rows(self.development), self.features.text, self.truth[self.development, 0], settings)
         seen = self._drop_constants(sheet)
+        self.task = self.task.within_bounds_of(self.truth[self.development])
+        self.giveaways = self._screen(sheet, seen)
+        self.other_readings = list(self._other_readings(codes))
         if settings.test_path is not None:
             self._add_test_data(sheet, targets)
         self.width = len(self.numeric) + sum(min(MAX_LEVELS, seen[name].nunique()) for name in self.categorical)
         check_size(f"{sheet.name}, with a column for each category,", rows=len(self.frame), columns=self.width)
         spared = {sheet.find(name) for name in settings.keep_outliers} | set(self.features.dates)
         self.fenced = [name for name in self.numeric if settings.outliers == "mean" and name not in spared]
-        self._describe(sheet, seen)
+        self._describe(sheet)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers need no second copy of a DataFrame."""
@@ -83,6 +98,45 @@ class Table(Dataset):
     def categorical(self) -> list[str]:
         return self.features.categorical
 
+    def _open_to_codes(self, sheet: Sheet, targets: list[str]) -> list[str]:
+        settings = self.settings
+        used = [*resolve(sheet, settings.features), *targets] if settings.features else sheet.frame.columns
+        settled = {*resolve(sheet, [*settings.drop, *settings.categorical, *(settings.numeric or ())])}
+        return [
+            name for name in used if name not in settled and not (name in targets and settings.task == "regression")
+        ]
+
+    def _screen(self, sheet: Sheet, seen: pd.DataFrame) -> dict[str, dict[str, str]]:
+        """For each target, the giveaways that the user has kept."""
+        kept = resolve(sheet, self.settings.features) + resolve(sheet, self.settings.keep or [])
+        truths = zip(self.task.targets, self.truth[self.development].T, strict=True)
+        found = {
+            target.name: screen(seen, self.features, target, truth, kept, self.settings) for target, truth in truths
+        }
+        return {name: each for name, each in found.items() if each}
+
+    def _other_readings(self, codes: list[str]) -> Iterator[dict[str, Any]]:
+        settings, durations = self.settings, self.features.durations
+        if unnamed := [name for name in self.identifiers if self.left_out.get(name, BY_VALUES) == BY_VALUES]:
+            yield {"keep": [*(settings.keep or ()), *unnamed]}
+        if self.group and settings.group is None:
+            yield {"group": False}
+        if codes:
+            yield {"numeric": [*(settings.numeric or ()), *codes]}
+        if durations:
+            yield from ({"categorical": [*settings.categorical, *durations]}, {"drop": [*settings.drop, *durations]})
+        if self.task.kind == "binary" and settings.positive is None:
+            yield {"positive": self.task.targets[0].classes[0]}
+        if self.task.kind == "multiclass" and settings.task == "auto":
+            yield {"task": "regression"}
+
+    def check_metric(self) -> None:
+        if self.settings.positive is None and self.task.metric in ("sensitivity", "specificity", "f1", "pr_auc"):
+            for target in self.task.targets:
+                worded = target.kind == "binary" and isinstance(target.classes[0], str)
+                if worded and event_of(target.classes, target.name) is None:
+                    raise which_event(target.name, target.classes, self.settings)
+
     def _with_targets(self, sheet: Sheet, targets: list[str], fewest: int) -> tuple[Sheet, Array]:
         known = sheet.frame[[sheet.column(name) for name in targets]].notna().all(axis=1).to_numpy()
         if known.sum() < fewest:
@@ -90,11 +144,11 @@ class Table(Dataset):
         self.notes += sheet.notes
         if not known.all():
             self._without_target += int((~known).sum())
-            rows = ", ".join(str(row) for row in np.flatnonzero(~known)[:8] + 1) + ", ..." * int((~known).sum() > 8)
+            rows = ", ".join(str(row) for row in sheet.positions[~known][:8] + 1) + ", ..." * int((~known).sum() > 8)
             self.notes.append(
                 f"{sheet.name}: left out {counted((~known).sum(), 'row')} with no target (data row {rows})."
             )
-        return sheet if known.all() else sheet.rows(known), np.flatnonzero(known)
+        return sheet if known.all() else sheet.rows(known), sheet.positions[known]
 
     def _need_features(self, sheet: Sheet, names: list[str]) -> None:
         if not names:
@@ -154,16 +208,23 @@ class Table(Dataset):
         sheet, positions = self._with_targets(sheet, targets, 1)
         frame = self.features.of(sheet).set_axis(positions)
         hashes = grouping.row_hashes(frame)
-        groups = np.arange(len(frame)) if grouping.is_coarse(self.frame) else pd.factorize(hashes)[0]
+        identifier = self.group if self.group and (settings.group or sheet.find(self.group)) else None
+        if identifier is None and settings.group is None:
+            identifier = second_file.own_identifier(training, sheet, self.identifiers)
+        coarse = grouping.is_coarse(self.frame)
+        groups = np.arange(len(frame)) if coarse or identifier else pd.factorize(hashes)[0]
         fresh = np.ones(len(frame), bool)
-        if self.group and (settings.group or sheet.find(self.group)):
-            labels = sheet.labels(self.group)
-            if (shared := labels.isin(training.labels(self.group).cat.categories)).any():
+        if settings.duplicates == "together" and not (self.group and identifier == self.group):
+            fresh = ~second_file.copies(
+                second_file.Rows(training, self.frame), second_file.Rows(sheet, frame), identifier
+            )
+        if identifier:
+            labels = sheet.labels(identifier)
+            shared = labels.isin(training.labels(identifier).cat.categories).to_numpy() & fresh
+            if shared.any() and (identifier == self.group or settings.duplicates == "together"):
                 advice = "" if settings.group else " If the files number their own cases, set data.group = false."
-                sheet.refuse(self.group, shared, f"which is in both the training and the test data.{advice}")
+                sheet.refuse(identifier, shared, f"which is in both the training and the test data.{advice}")
             groups = grouping.by_label(labels, groups)
-        elif settings.duplicates == "together" and not grouping.is_coarse(self.frame):
-            fresh = ~np.isin(hashes, grouping.row_hashes(self.frame))
         if not fresh.any():
             raise InputError(f"Every row of the test data, {sheet.name}, is in the training data too.")
         if not fresh.all():
@@ -175,9 +236,8 @@ class Table(Dataset):
         self.frame = pd.concat([self.frame, frame]).astype(dict.fromkeys(self.categorical, "category"))
         self.truth = np.concatenate([self.truth, truth])
 
-    def _describe(self, sheet: Sheet, seen: pd.DataFrame) -> None:
+    def _describe(self, sheet: Sheet) -> None:
         settings, truths = self.settings, list(zip(self.task.targets, self.truth[self.development].T, strict=True))
-        leaks = {target.name: found for target, truth in truths if (found := giveaways(seen, target, truth))}
         self.notes = [
             f"{sheet.name}: {len(self.development):,} rows to search on and {len(self.test):,} to test on.",
             *(about_target(target, truth, settings.task == "auto") for target, truth in truths),
@@ -186,9 +246,9 @@ class Table(Dataset):
             *self.notes,
             *([f"Box-plot outliers are replaced by the mean in {listed(self.fenced)}."] if self.fenced else []),
             *(
-                f"Warning: {quoted(target)} is all but determined by {listed(names)}. "
-                "Leave out with --drop what is not known at the time of prediction."
-                for target, names in leaks.items()
+                f"Kept by name for {quoted(target)}: {quoted(name)}, which {how}."
+                for target, found in self.giveaways.items()
+                for name, how in found.items()
             ),
         ]
         how = f"by {quoted(self.group)}" if self.group else "and stratified by the target"
@@ -204,7 +264,7 @@ class Table(Dataset):
             "rows_without_target": self._without_target,
             "left_out": self.left_out,
             "group": self.group,
-            "giveaways": leaks,
+            "giveaways": {target: list(found) for target, found in self.giveaways.items()},
             "split": "given separately" if settings.test_path is not None else f"drawn at random {how}{fold}",
         }
 
@@ -216,6 +276,15 @@ class Table(Dataset):
         return TableEncoder.fit(
             self.raw(rows), self.features, self.settings.saved(), targets, str(encoding), self.fenced
         )
+
+    def for_saving(self, encoder: Encoder) -> Encoder:
+        assert isinstance(encoder, TableEncoder)
+        seen = {
+            name: vars(SeenLabels.of(column, commonest(column)) if name in self.categorical else SeenNumbers.of(column))
+            for name, column in self.raw(self.development).items()
+            if column.nunique(dropna=False) > 1
+        }
+        return replace(encoder, identifiers=self.identifiers, seen=seen)
 
     def emphasis(self, rows: Array) -> Array | None:
         if not self.settings.patient_groups:

@@ -1,5 +1,7 @@
 """Turns a target column into classes or numbers."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,20 +9,23 @@ import pandas as pd
 
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import label_key, quoted
+from evoflock.models.data.table.events import are_bare_codes, event_of
+from evoflock.models.data.table.settings import TableSettings
 from evoflock.models.task import Target
-from evoflock.search.errors import InputError, suggest
+from evoflock.search.errors import Answer, InputError, Question, suggest
 from evoflock.search.space import Array
 
 MAX_CLASSES = 1000
 MAX_NUMBERED_CLASSES = 10
 MIN_CLASS_ROWS = 5
-_EVENTS = {"true", "t", "yes", "y", "positive", "pos", "+", "+ve", "ja", "oui", "да", "是", "有", "阳性"}
+_MISSING_CODE = re.compile(r"-?9+|9*[78]|-[1-8]|-?(7{2,}|8{2,})")
+"""As surveys and registries write "unknown", "refused" and "does not apply"."""
 
 
 def _class_counts(sheet: Sheet, name: str, numeric: bool) -> pd.Series:
     """The rows of each class, in order. A class that is spelled in several ways gets its commonest spelling."""
     if numeric:
-        counts = sheet.numbers(name).value_counts().sort_index()
+        counts = sheet.amounts(name).value_counts().sort_index()
         whole = (counts.index % 1 == 0).all() and abs(counts.index).max() < 2**63
         return counts.set_axis(counts.index.astype(np.int64)) if whole else counts
     spellings = sheet.text(name).value_counts().sort_index().sort_values(ascending=False, kind="stable")
@@ -33,35 +38,98 @@ def _class_counts(sheet: Sheet, name: str, numeric: bool) -> pd.Series:
     return pd.Series(dict(classes[key] for key in sorted(classes)))
 
 
-def _numbered_classes(labels: pd.Index) -> bool:
-    """Two values, or a few whole numbers with no gap between them, such as 0, 1, 2."""
-    few = labels.dtype.kind == "i" and len(labels) <= MAX_NUMBERED_CLASSES
-    return len(labels) == 2 or bool(few and labels[-1] - labels[0] < len(labels))
+def _numbered_classes(counts: pd.Series) -> bool:
+    """Two values, or a few whole numbers: without a gap, such as 0, 1, 2; or codes that are all in real use."""
+    labels = counts.index
+    if labels.dtype.kind != "i" or len(labels) > MAX_NUMBERED_CLASSES:
+        return len(labels) == 2
+    return bool(len(labels) == 2 or labels[-1] - labels[0] < len(labels) or counts.min() >= MIN_CLASS_ROWS)
 
 
-def _positive(name: str, counts: pd.Series, wanted: Any) -> Any:
-    """The label asked for; or else the larger number, a word such as "yes", or the rarer label."""
-    labels = counts.index.tolist()
-    if wanted is None:
-        if not isinstance(labels[0], str):
-            return labels[1]
-        return next((label for label in labels if label_key(label) in _EVENTS), counts.iloc[::-1].idxmin())
-    alike = [label for label in labels if label_key(str(label)) == label_key(str(wanted))]
-    for label in (*(label for label in labels if label == wanted), *alike):
-        return label
-    raise InputError(f"{quoted(name)} has no class {quoted(wanted)} to be positive. {suggest(str(wanted), labels)}")
+def _likely_missing_codes(counts: pd.Series) -> list[int]:
+    """Values such as 9 beside 0 and 1, or -999 among weights: written as such codes are, and apart from the rest."""
+    whole = counts.index[counts.index % 1 == 0]
+    ends = [int(value) for value in whole[:3].union(whole[-3:]) if _MISSING_CODE.fullmatch(f"{value:.0f}")]
+    if len(counts) == 3 and list(counts.index) == [-1, 0, 1]:
+        return [-1] if 2 * counts[-1] < counts[[0, 1]].min() else []
+    rest = counts.index.drop(ends)
+    if len(rest) < 2:
+        return []
+    low, high = rest[0], rest[-1]
+    if len(rest) <= MAX_NUMBERED_CLASSES and high - low < len(rest):
+        # In 0, 1, ... 9 the last three look like codes, but follow on.
+        unbroken = counts.index[-1] - counts.index[0] < len(counts)
+        return [] if unbroken or ends == [high + 2] else [code for code in ends if not low <= code <= high]
+    return [
+        code
+        for code in ends
+        if counts[code] > 1 and (code > high + (high - low) / 2 or code < low - (high - low) or code < 0 <= low)
+    ]
 
 
-def infer_target(sheet: Sheet, name: str, task: str, positive: Any, labelled: bool = False) -> Target:
-    """The column has no missing values. If `labelled`, the user has said that it holds labels."""
-    kind, title = sheet.kind(name), f"The target {quoted(name)}"
+def _ask_about_codes(name: str, counts: pd.Series, settings: TableSettings) -> None:
+    codes = [str(code) for code in _likely_missing_codes(counts) if str(code) not in settings.not_missing]
+    if codes and settings.task != "multiclass":
+        rows = sum(counts[int(code)] for code in codes)
+        raise Question(
+            f"The target {quoted(name)} is {' or '.join(codes)} in {rows:,} rows, apart from its other values.",
+            Answer(
+                "that means unknown", {"missing": settings.missing | {name: [*settings.missing.get(name, ()), *codes]}}
+            ),
+            Answer("it is a real value", {"not_missing": [*settings.not_missing, *codes]}),
+        )
+
+
+def which_event(name: str, labels: Sequence[Any], settings: TableSettings) -> Question:
+    def setting(label: Any) -> Any:
+        earlier = settings.positive if isinstance(settings.positive, list) else []
+        return [*earlier, label] if settings.target[1:] else label
+
+    return Question(
+        f"The labels of {quoted(name)} do not say which is the event, on which sensitivity and specificity depend.",
+        *(Answer(f"it is {quoted(label)}", {"positive": setting(label)}) for label in labels),
+    )
+
+
+def _positive(name: str, counts: pd.Series, settings: TableSettings) -> Any:
+    labels, wanted = counts.index.tolist(), _wanted_event(settings, counts)
+    if wanted is not None:
+        alike = [label for label in labels if label_key(str(label)) == label_key(str(wanted))]
+        for label in (*(label for label in labels if label == wanted), *alike):
+            return label
+        raise InputError(f"{quoted(name)} has no class {quoted(wanted)} to be positive. {suggest(str(wanted), labels)}")
+    if not isinstance(labels[0], str):
+        return labels[1]
+    if (event := event_of(labels, name)) is not None:
+        return event
+    if not are_bare_codes(labels):
+        raise which_event(name, labels, settings)
+    return counts.iloc[::-1].idxmin()
+
+
+def _wanted_event(settings: TableSettings, counts: pd.Series) -> Any:
+    """Of a list, for several targets: the one label that this target has."""
+    if not isinstance(settings.positive, list):
+        return settings.positive
+    own = {label_key(str(label)) for label in counts.index}
+    return next((label for label in settings.positive if label_key(str(label)) in own), None)
+
+
+def infer_target(sheet: Sheet, name: str, settings: TableSettings, labelled: bool = False) -> Target:
+    """The column has no missing values. If `labelled`, it is known to hold labels."""
+    kind, task, title = sheet.kind(name), settings.task, f"The target {quoted(name)}"
     if kind == "date" and not labelled:
         raise InputError(f"{title} holds dates, but must hold classes or numbers.")
+    # A few durations, such as "30 days" and "90 days", are classes.
+    if kind == "duration" and task == "auto" and not labelled and sheet.frame[name].nunique() > MAX_NUMBERED_CLASSES:
+        task = "regression"
     numeric = task == "regression" or (kind == "number" and not labelled)
     counts = _class_counts(sheet, name, numeric)
     if len(counts) < 2:
         raise InputError(f"{title} has one class only: every row is {quoted(counts.index[0])}.")
-    if task == "regression" or (task == "auto" and numeric and not _numbered_classes(counts.index)):
+    if kind == "number" and numeric:
+        _ask_about_codes(name, counts, settings)
+    if task == "regression" or (task == "auto" and numeric and not _numbered_classes(counts)):
         target = Target(name)
     elif len(counts) > (limit := 2 if task == "binary" else MAX_CLASSES):
         rarest = f"The rarest is {quoted(counts.idxmin())}."
@@ -69,7 +137,7 @@ def infer_target(sheet: Sheet, name: str, task: str, positive: Any, labelled: bo
     elif counts.nlargest(2).iloc[1] < MIN_CLASS_ROWS:
         raise InputError(f"Too few rows: {quoted(name)} needs two classes with {MIN_CLASS_ROWS} rows or more each.")
     elif len(counts) == 2:
-        event = _positive(name, counts, positive)
+        event = _positive(name, counts, settings)
         return Target(name, sorted(counts.index.tolist(), key=lambda label: label == event))
     else:
         if task == "auto" and not numeric and len(counts) == 3 and counts.min() == 1:
@@ -77,7 +145,7 @@ def infer_target(sheet: Sheet, name: str, task: str, positive: Any, labelled: bo
             fix = 'Correct it, name it in data.missing, or set data.task = "multiclass".'
             sheet.refuse(name, odd, f"which no other row is, and which would make a third class. {fix}")
         target = Target(name, counts.index.tolist())
-    if positive is not None:
+    if settings.positive is not None and not isinstance(settings.positive, list):
         raise InputError(f"--positive needs two classes, but {quoted(name)} is a {target.kind} target.")
     return target
 
@@ -86,7 +154,7 @@ def encode_target(sheet: Sheet, target: Target) -> Array:
     """Each row's number, or the position of its class."""
     if not target.classes:
         # A workbook keeps 16 digits, and scores must not depend on the format in which the table came.
-        return np.array([float(f"{value:.16g}") for value in sheet.numbers(target.name).tolist()])
+        return np.array([float(f"{value:.16g}") for value in sheet.amounts(target.name).tolist()])
     if isinstance(target.classes[0], str | bool):
         keys = [label_key(str(label), sheet.settings.match_case) for label in target.classes]
         positions = pd.Index(keys).get_indexer(sheet.labels(target.name))

@@ -1,7 +1,7 @@
 """From rows of patient, visit and code to histories, and from histories to a Doc2Vec vector for each code."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,20 +9,50 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.dataset import Encoder
+from evoflock.models.data.dataset import Encoder, Reading
+from evoflock.models.data.new_rows import NewRows, refuse_unlike
 from evoflock.models.data.read.reader import Sheet, read_like
+from evoflock.models.data.read.spelling import quoted
 from evoflock.models.data.series.steps import moments
-from evoflock.search.errors import InputError
+from evoflock.search.errors import Answer, InputError, Question
 from evoflock.search.space import Array
 
 PADDING, UNKNOWN, FIRST_CODE = 0, 1, 2
 MAX_CODES = 20_000
 """Rarer codes count as unknown."""
+FEWEST_TO_JUDGE = 20
 FLOOR = 0.01
 """Directions with less than this share of the mean variance are not blown up by whitening."""
 
 
-def in_order(sheet: Sheet, columns: Sequence[str]) -> pd.DataFrame:
+def _ask_if_time_stamps(patients: pd.Series, times: pd.Series, name: str) -> None:
+    """Numbers may be time stamps too: each code then has its own, and they come in bursts."""
+    rows = pd.DataFrame({"patient": patients.array, "time": times.array})
+    visits = rows.drop_duplicates().sort_values(["patient", "time"])
+    gaps = visits.groupby("patient")["time"].diff().dropna()
+    day = 1 if (times % 1).any() else 86_400_000 if times.min() > 1e11 else 86_400 if times.min() > 1e8 else 0
+    if len(gaps) and len(visits) > 0.8 * len(rows) and (gaps < day / 2).mean() > 0.2 and gaps.max() > 3 * day:
+        raise Question(
+            f"{quoted(name)} differs in nearly every row, often by little, as time stamps within one visit do.",
+            Answer(f"{day:,} of its units are a day", {"visit_span": day}),
+            Answer("each value is a visit", {"visit_span": 0}),
+        )
+
+
+def _visits(sheet: Sheet, patient: str, visit: str, span: float | None) -> pd.Series:
+    """What is equal within a visit and rises between visits. Unless `span` says otherwise, a day is one."""
+    times = moments(sheet, visit)
+    if times.dtype.kind != "M":
+        if span is None:
+            _ask_if_time_stamps(sheet.text(patient), times, sheet.column(visit))
+        return times // span if span else times
+    if span == 0:
+        return times
+    local = times + sheet.utc_offsets(visit).fillna(pd.Timedelta(0)).array
+    return local.dt.floor(pd.Timedelta(days=span or 1))
+
+
+def in_order(sheet: Sheet, columns: Sequence[str], span: float | None) -> pd.DataFrame:
     """The columns patient, visit, code and its spelling, by visit and then as in the table.
 
     A visit has each code once.
@@ -32,7 +62,11 @@ def in_order(sheet: Sheet, columns: Sequence[str]) -> pd.DataFrame:
         raise InputError(f"Patient, visit and code must be three columns, but they are: {', '.join(columns)}.")
     if (nameless := sheet.text(patient).isna()).any():
         sheet.refuse(patient, nameless, "but every row needs a patient.")
-    cells = {"patient": sheet.text(patient), "visit": moments(sheet, visit), "spelling": sheet.text(code)}
+    cells = {
+        "patient": sheet.text(patient),
+        "visit": _visits(sheet, patient, visit, span),
+        "spelling": sheet.text(code),
+    }
     rows = pd.DataFrame({name: column.array for name, column in cells.items()}).dropna()
     rows["code"] = rows["spelling"] if sheet.settings.match_case else rows["spelling"].str.upper()
     return rows.drop_duplicates(["patient", "visit", "code"]).sort_values("visit", kind="stable")
@@ -85,18 +119,28 @@ class VisitEncoder(Encoder):
     """Of each label in the training fold, so that a network starts from the base rates."""
     window: int = 0
     vectors: Array | None = None
+    visit_span: float | None = 0
+    unknown: float = 0.0
+    """The share of codes in new rows that can be expected to be unknown."""
 
     def constants(self) -> Array | None:
         return None if self.vectors is None else np.r_[self.log_odds, self.vectors.ravel()].astype(np.float32)
 
-    def read(self, source: Any, **options: Any) -> pd.Series:
+    def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
+        reading.refuse_horizon()
         patient, _, code = self.columns
-        sheet = read_like(source, self.reading, [patient, code], **options)
-        rows = in_order(sheet, self.columns)
-        if not rows["code"].isin(self.codes).any():
-            examples = ", ".join(self.labels[:3])
+        sheet = read_like(reading.source, self.reading, [patient, code], **reading.options)
+        rows = in_order(sheet, self.columns, self.visit_span)
+        unknown, examples = ~rows["code"].isin(self.codes), ", ".join(self.labels[:3])
+        if unknown.all():
             raise InputError(f"{sheet.name} has no code that the model knows. Those are written like {examples}.")
-        return histories(rows, pd.Index(sheet.text(patient).unique(), name=patient))
+        if len(rows) >= FEWEST_TO_JUDGE and unknown.mean() > (1 + self.unknown) / 2:
+            how = f"has mostly unknown codes, such as {quoted(rows['spelling'][unknown].iloc[0])}"
+            refuse_unlike(sheet, {code: f"{how}. Those of training are written like {examples}"}, reading.accept)
+        patients = pd.Index(sheet.text(patient).unique(), name=patient)
+        unknown_share = unknown.groupby(rows["patient"]).mean().reindex(patients).to_numpy(np.float64)
+        oddities = {"most of its codes are unknown": unknown_share >= 0.5, "it has no code": np.isnan(unknown_share)}
+        return NewRows(histories(rows, patients), patients.to_frame(index=False), oddities)
 
     def _numbered(self, raw: pd.Series) -> list[list[int]]:
         number = {code: at for at, code in enumerate(self.codes, FIRST_CODE)}
@@ -120,4 +164,4 @@ class VisitEncoder(Encoder):
 
     def table(self, raw: pd.Series, outputs: Array) -> pd.DataFrame:
         risks = {f"p_{label}": risk for label, risk in zip(self.labels, outputs.T, strict=True)}
-        return pd.DataFrame({self.columns[0]: raw.index} | risks, index=raw.index)
+        return pd.DataFrame(risks, index=raw.index)

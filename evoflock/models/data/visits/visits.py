@@ -1,6 +1,7 @@
 """Visit histories. An example is a patient: the codes of the earlier visits, and the labels of the latest."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -9,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from evoflock.models.data import sequence_baselines, splitting, synthetic, table_baselines
-from evoflock.models.data.dataset import Baseline, Dataset, fingerprint
+from evoflock.models.data.dataset import Baseline, Dataset, Encoder, fingerprint
 from evoflock.models.data.read.reader import Names, Sheet
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.data.visits.encoder import Embedding, VisitEncoder, histories, in_order, vocabulary
@@ -37,10 +38,13 @@ class VisitSettings(SourceSettings):
     target: Names = Field([], max_length=MAX_LABELS)
     """The codes to predict, in place of the commonest."""
     classical: bool = False
+    visit_span: float | None = Field(None, ge=0)
+    """Times within this span are one visit: days for dates, or else the units of the column."""
 
 
 class Visits(Dataset):
     settings: VisitSettings
+    other_readings = ({"visit_span": 0},)
 
     @classmethod
     def read(cls, table: Mapping[str, Any], sample: str, seed: int) -> Self:
@@ -88,7 +92,7 @@ class Visits(Dataset):
         return vars(self) | {"_embedded": {}}
 
     def _with_a_history(self, sheet: Sheet) -> pd.DataFrame:
-        rows = in_order(sheet, self.columns)
+        rows = in_order(sheet, self.columns, self.settings.visit_span)
         if empty := sheet.text(self.columns[2]).isna().sum():
             self.notes.append(f"Left out {empty:,} rows of {sheet.name} that have no code.")
         visits = rows.groupby("patient")["visit"]
@@ -143,6 +147,14 @@ class Visits(Dataset):
                 self._embedded[key] = embedding.fit(texts, encoder.codes, derive_seed(self.seed, "doc2vec"))
             encoder.vectors = self._embedded[key]
         return encoder
+
+    def row_labels(self, rows: Array) -> pd.DataFrame:
+        return self.raw(rows).index.to_frame(index=False)
+
+    def for_saving(self, encoder: Encoder) -> Encoder:
+        assert isinstance(encoder, VisitEncoder)
+        unknown = ~self.raw(self.development).explode().isin(encoder.codes)
+        return replace(encoder, visit_span=self.settings.visit_span, unknown=float(unknown.mean()))
 
     def _mean_vectors(self, train: Array, rows: Array) -> Array:
         encoder = self.encoder(train, (0, PAPER_EMBEDDING))

@@ -16,7 +16,13 @@ _OPERATOR = re.compile(r"\|\|?|&&?|;|<|\d?>>?(&\d)?")
 
 
 def _text(value: Any, form: str | None) -> str:
-    return format(value, form[1:]) if form else json.dumps(value) if isinstance(value, list | dict) else str(value)
+    return (
+        format(value, form[1:])
+        if form
+        else json.dumps(value, default=str)
+        if isinstance(value, list | tuple | dict)
+        else str(value)
+    )
 
 
 class Template:

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from evoflock.search.errors import printable
 from evoflock.search.objective import Score
 from evoflock.search.space import Array
+
+FEW_NUMBERS = 32
 
 
 def _plain(value: Any) -> Any:
@@ -20,7 +23,11 @@ def _plain(value: Any) -> Any:
 def metric(value: Any) -> Any:
     """A value that a cell of trials.csv can hold."""
     value = _plain(value)
-    return value if value is None or isinstance(value, str | int | float) else repr(value)[:200]
+    if isinstance(value, list) and len(value) <= FEW_NUMBERS and all(isinstance(part, int | float) for part in value):
+        return value
+    if value is None or isinstance(value, int | float):
+        return value
+    return printable(value if isinstance(value, str) else repr(value)[:200])
 
 
 def read_one(returned: Any, scores: Sequence[Score]) -> tuple[list[float], dict[str, Any]]:

@@ -14,7 +14,7 @@ from evoflock.models.model import MAX_WEIGHTS, Design, Model, batch_size_for
 from evoflock.models.settings import Hyper
 from evoflock.models.stack.modules import Blueprint, ModuleStack, obstacle
 from evoflock.search.errors import InputError
-from evoflock.search.space import Choice, Named, Params
+from evoflock.search.space import Choice, Named, Parameter, Params, parse_parameter
 
 
 class ModuleHyper(Hyper):
@@ -36,7 +36,7 @@ class OwnModule(Model):
     Parameters = ModuleHyper
     stack = ModuleStack
     factory: ClassVar[Callable[..., nn.Module]]
-    given: ClassVar[Mapping[str, Any]]
+    given: ClassVar[Mapping[str, Parameter]]
     """The user's `[space]` table."""
     inputs = 0
 
@@ -57,7 +57,7 @@ class OwnModule(Model):
         return {"lr": {"low": 3e-4, "high": 3e-2, "log": True}}
 
     def architecture(self, hyper: ModuleHyper) -> Blueprint:
-        return Blueprint(type(self).factory, json.dumps(hyper.own, sort_keys=True))
+        return Blueprint(type(self).factory, json.dumps(hyper.own, sort_keys=True), self.given)
 
     def encoding(self, hyper: ModuleHyper) -> Hashable:
         return hyper.scaling
@@ -92,4 +92,5 @@ def from_factory(factory: Any, space: Mapping[str, Any]) -> type[OwnModule]:
     if not callable(factory) or isinstance(factory, nn.Module):
         found = "a module that is already built" if callable(factory) else repr(factory)
         raise InputError(f"A model is a name, or a function from parameters to a torch.nn.Module, but it is {found}.")
-    return type("OwnModule", (OwnModule,), {"factory": staticmethod(factory), "given": dict(space)})
+    parameters = {name: parse_parameter(name, each) for name, each in space.items()}
+    return type("OwnModule", (OwnModule,), {"factory": staticmethod(factory), "given": parameters})

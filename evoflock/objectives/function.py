@@ -1,23 +1,32 @@
 """A plain or batched Python function as an objective."""
 
+import errno
 import inspect
 import math
+import sys
 import traceback
 from collections.abc import Callable, Generator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from shutil import disk_usage
 from typing import Any
 
 import numpy as np
 
-from evoflock.models.own.descent import descend
-from evoflock.models.own.returned import read_many, read_one
-from evoflock.models.own.surroundings import copying_output, own_generators, seed_generators, trial_folder
-from evoflock.models.own.trial import Pruned, Trial
-from evoflock.search.objective import Batch, Detail, Objective, Results, Score
+from evoflock.objectives.attempts import StartOver, attempting
+from evoflock.objectives.descent import descend
+from evoflock.objectives.isolation import Generators, copying_output, own_generators
+from evoflock.objectives.scores import read_many, read_one
+from evoflock.objectives.trial import Pruned, Trial
+from evoflock.search.errors import is_full_disk, printable
+from evoflock.search.objective import FAILED, Batch, Detail, Objective, Results, Score
 from evoflock.search.pruning import Cutoffs
 from evoflock.search.seeds import derive_seed
 from evoflock.search.space import Array, Space, Values
+from evoflock.search.usercode import exit_as_error
+
+NO_ROOM = 2**16
+"""Free bytes."""
 
 
 def trial_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
@@ -30,13 +39,9 @@ def trial_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
     return next(iter([p for p in later if p.name == "trial"] or needed), None)
 
 
-def _private(point: Any) -> Any:
-    """A copy, so that a function which changes its argument cannot change the search."""
-    if isinstance(point, dict):
-        return {name: _private(value) for name, value in point.items()}
-    if isinstance(point, list):
-        return [_private(part) for part in point]
-    return point.copy() if isinstance(point, np.ndarray) else point
+def _is_pruning(error: BaseException) -> bool:
+    optuna = sys.modules.get("optuna")
+    return isinstance(error, Pruned) or bool(optuna and isinstance(error, optuna.TrialPruned))
 
 
 class Function(Objective):
@@ -66,14 +71,17 @@ class Function(Objective):
     def cut(self, batch: Batch) -> list[Array] | None:
         return [np.arange(len(batch))] if self.batched and not batch.descend else None
 
-    def _seeded(self, number: int) -> int:
+    def _seed(self, generators: Generators, number: int) -> int:
         # An odd multiplier gives each trial a seed of its own, far more quickly than a seed sequence.
         seed = (self.first_seed + number * 0x9E3779B1) % 2**31
-        seed_generators(seed, self.device)
+        generators.seed(seed)
         return seed
 
+    def _actual(self, values: Values) -> Any:
+        return values.copy() if isinstance(values, np.ndarray) else list(map(self.space.actual, values))
+
     def _call(self, point: Any, trial: Trial | None) -> tuple[list[float], dict[str, Any]]:
-        point = _private(point)
+        point = self.space.actual(point)
         if trial is None:
             return read_one(self.function(point), self.scores)
         returned = self.function(point, **{self.keyword: trial}) if self.keyword else self.function(point, trial)
@@ -81,48 +89,71 @@ class Function(Objective):
 
     def _scores(self, values: Values, trial: Trial | None) -> Array:
         if self.batched:
-            return read_many(self.function(_private(values)), self.scores, len(values))[0]
+            return read_many(self.function(self._actual(values)), self.scores, len(values))[0]
         return np.array([self._call(point, trial)[0] for point in values])
 
+    def _traceback(self, error: BaseException) -> str:
+        return traceback.format_exc()
+
     def _failed(self, error: BaseException) -> Results:
-        detail = Detail(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc())
+        """A full disk is no fault of the candidate, and stops the run."""
+        if is_full_disk(error):
+            raise error
+        if self.has_folders and self.folders.parent.is_dir() and disk_usage(self.folders.parent).free < NO_ROOM:
+            raise OSError(errno.ENOSPC, f"a trial failed with {type(error).__name__}") from error
+        detail = Detail(
+            error=printable(f"{type(error).__name__}: {error}"), traceback=printable(self._traceback(error))
+        )
         return Results(np.full((1, len(self.scores)), np.nan), np.ones(1), [detail])
 
-    def _one(self, batch: Batch, row: int) -> Results:
+    def _one(self, generators: Generators, batch: Batch, row: int) -> Results:
         number, values = int(batch.trials[row]), batch.values[row : row + 1]
-        seed = self._seeded(number)
+        seed = self._seed(generators, number)
         if not self.has_folders:
-            return self._attempt(values, batch.descend, None)
-        with trial_folder(self.folders, number) as folder:
+            return self._outcome(values, batch.descend, None)
+        with attempting(self.folders, number) as attempt:
             cutoffs = Cutoffs() if batch.descend else batch.cutoffs
-            trial = Trial(number, seed, self.device, folder, cutoffs, self.scores[0].maximize)
-            with copying_output(trial) if self.copies_output else nullcontext():
-                return self._attempt(values, batch.descend, trial)
+            trial = Trial(number, seed, self.device, attempt, cutoffs, self.scores[0].maximize)
+            with suppress(StartOver), copying_output(attempt.output_file) if self.copies_output else nullcontext():
+                results = self._outcome(values, batch.descend, trial)
+                # A failure straight after loading a checkpoint may be that of a half-written one.
+                if not attempt.resumed or results.statuses()[0] != FAILED:
+                    return results.noted(attempt.note) if attempt.note else results
+            attempt.discard()
+        return self._one(generators, batch, row)
 
-    def _attempt(self, values: Values, descending: bool, trial: Trial | None) -> Results:
+    def _outcome(self, values: Values, descending: bool, trial: Trial | None) -> Results:
+        pruned = False
         try:
             if descending:
                 return descend(lambda points: self._scores(points, trial), self.space, self.scores[0], values)
             scores, metrics = self._call(values[0], trial)
-        except Pruned as error:
-            if trial is None or len(self.scores) > 1:
-                return self._failed(error)
-            scores, metrics, trial.pruned = [trial.best], {}, True
         # A script's main() often ends with sys.exit, which must not end the search.
         except (Exception, SystemExit) as error:
-            return self._failed(error)
+            if not _is_pruning(error):
+                return self._failed(error)
+            pruned, scores, metrics = (
+                True,
+                [math.nan] * len(self.scores),
+                error.metrics if isinstance(error, Pruned) else {},
+            )
         detail = Detail(metrics=metrics) if metrics else Detail()
-        if trial and trial.curve:
-            detail |= {"curve": trial.curve, "pruned": trial.pruned}
-        if not all(map(math.isfinite, scores)):
+        if trial:
+            trial.catch_up()
+            scores = [trial.best] if pruned and len(scores) == 1 else scores
+            pruned |= trial.pruned and math.isfinite(scores[0])
+            detail |= Detail(curve=trial.curve) if trial.curve else Detail()
+        if pruned:
+            detail["pruned"] = True
+        elif not all(map(math.isfinite, scores)):
             detail["error"] = "Its score was not a finite number."
         return Results(np.array([scores]), np.ones(1), [detail] if detail else None)
 
-    def _many(self, batch: Batch) -> Results:
+    def _many(self, generators: Generators, batch: Batch) -> Results:
         """A batch that raises is halved, until the points that cause it fail alone."""
-        self._seeded(int(batch.trials[0]))
+        self._seed(generators, int(batch.trials[0]))
         try:
-            returned = self.function(_private(batch.values))
+            returned = self.function(self._actual(batch.values))
         except (Exception, SystemExit) as error:
             if len(batch) == 1:
                 return self._failed(error)
@@ -134,15 +165,15 @@ class Function(Objective):
             details = [Detail(metrics=each) for each in metrics] if metrics else None
             return Results(scores, np.ones(len(batch)), details)
         halves = [batch.take(rows) for rows in np.array_split(np.arange(len(batch)), 2)]
-        return Results.join([self._many(half) for half in halves], [half.values for half in halves])
+        return Results.join([self._many(generators, half) for half in halves], [half.values for half in halves])
 
     def one_by_one(self, batch: Batch) -> Generator[Results, None, None]:
-        with own_generators():
+        with own_generators(self.device) as generators, exit_as_error():
             for row in range(len(batch)):
-                yield self._one(batch, row)
+                yield self._one(generators, batch, row)
 
     def evaluate(self, batch: Batch) -> Results:
         if self.batched and not batch.descend:
-            with own_generators():
-                return self._many(batch)
+            with own_generators(self.device) as generators, exit_as_error():
+                return self._many(generators, batch)
         return Results.join(list(self.one_by_one(batch)), [batch.values[row : row + 1] for row in range(len(batch))])

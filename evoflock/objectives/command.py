@@ -1,7 +1,9 @@
 """A user's script as an objective: each trial is a process, whose printed JSON lines hold the scores."""
 
 import json
+import math
 import os
+import selectors
 import shlex
 import shutil
 import signal
@@ -14,10 +16,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from evoflock.models.own.function import Function
-from evoflock.models.own.surroundings import OUTPUT
-from evoflock.models.own.template import Template
-from evoflock.models.own.trial import Trial
+from evoflock.objectives.function import Function
+from evoflock.objectives.isolation import OUTPUT
+from evoflock.objectives.scores import metric
+from evoflock.objectives.template import Template
+from evoflock.objectives.trial import Pruned, Trial
 from evoflock.search.errors import InputError
 from evoflock.search.objective import Score
 from evoflock.search.space import Space
@@ -25,14 +28,19 @@ from evoflock.search.space import Space
 STEPS = ("step", "epoch")
 """A line with one of these keys is also a report for pruning."""
 SCRIPTS = (".py", ".sh", ".r", ".jl")
-TAIL_BYTES = 2000
+TAIL_BYTES, LAST_LINE = 2000, 200
+TIME_TO_END_S = 3.0
+"""A script that falls short, at what may be its last step, has this and as long again as it has run to end."""
+LOOK_EVERY_S, LARGEST_PIPE = 0.05, 2**20
 SIGNAL_S = 2.0
 _GUARD = "exec 3<&0; (read _ <&3; kill -s KILL 0) & wait"
 """Kills its process group when its input closes. It waits in a subshell, since Ray kills a dying worker's children."""
 
 
 class CommandError(Exception):
-    pass
+    def __init__(self, problem: str, output: str) -> None:
+        super().__init__(problem)
+        self.output = output
 
 
 @contextmanager
@@ -54,6 +62,29 @@ def _process(words: list[str], folder: Path, log: BinaryIO) -> Iterator["subproc
                 yield process
             finally:
                 guard.stdin.close()
+
+
+def _lines(process: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+    """What it prints until it ends, and nothing now and then while it is silent.
+
+    A child that it leaves behind may hold the pipe open for ever.
+    """
+    assert process.stdout
+    pipe, unfinished = process.stdout.fileno(), b""
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        ended = False
+        while not ended:
+            ended = process.poll() is not None
+            # Once it has ended, all that it printed is in the pipe, and one read takes that.
+            if selector.select(0 if ended else LOOK_EVERY_S):
+                printed = os.read(pipe, LARGEST_PIPE)
+                ended |= not printed
+                *lines, unfinished = (unfinished + printed).split(b"\n")
+                yield from (line + b"\n" for line in lines)
+            elif not ended:
+                yield b""
+    yield unfinished
 
 
 def _record(line: bytes) -> dict[str, Any]:
@@ -96,6 +127,24 @@ class Command(Function):
         scripts = [self.folder / word for word in self.template.words if word.lower().endswith(SCRIPTS)]
         return [path for path in scripts if os.path.isfile(path)]
 
+    def _traceback(self, error: BaseException) -> str:
+        """The script's own last lines say more than our frames would."""
+        return error.output if isinstance(error, CommandError) else super()._traceback(error)
+
+    def _follow(self, process: "subprocess.Popen[bytes]", log: BinaryIO, trial: Trial, last: dict[str, Any]) -> None:
+        """Pass on its reports, and keep the `last` value that it prints for each key."""
+        name, began, deadline = self.scores[0].name, time.monotonic(), math.inf
+        for line in _lines(process):
+            log.write(line)
+            record = _record(line)
+            last |= record
+            if name in record and (step := next((key for key in STEPS if key in record), None)):
+                trial.report(step=record[step], value=record[name])
+                if trial.falls_short:
+                    deadline = 2 * time.monotonic() - began + TIME_TO_END_S
+            if time.monotonic() > deadline and process.poll() is None:
+                raise Pruned
+
     def _run(self, point: Any, trial: Trial) -> dict[str, Any]:
         params = point.tolist() if isinstance(point, np.ndarray) else point
         values = {"params": params, "trial": trial.number, "seed": trial.seed, "device": trial.device, "dir": trial.dir}
@@ -103,12 +152,11 @@ class Command(Function):
         names, output = [score.name for score in self.scores], trial.dir / OUTPUT
         last: dict[str, Any] = {}
         with output.open("ab", buffering=0) as log, _process(words, self.folder, log) as process:
-            for line in process.stdout or ():
-                log.write(line)
-                record = _record(line)
-                last |= record
-                if names[0] in record and (step := next((key for key in STEPS if key in record), None)):
-                    trial.report(record[step], record[names[0]])
+            try:
+                self._follow(process, log, trial, last)
+            except Pruned as pruned:
+                pruned.metrics = {key: metric(value) for key, value in last.items() if key not in names}
+                raise
             code = process.wait()
         if code in (-signal.SIGTERM, 128 + signal.SIGTERM):
             # A scheduler ends a job's processes one by one. If ours is next, this trial is run again, not failed.
@@ -116,8 +164,11 @@ class Command(Function):
         missing = [name for name in names if name not in last]
         if not code and not missing:
             return last
-        problem = f"ended with code {code}" if code else f'printed no JSON line such as {{"{missing[0]}": 0.5}}'
-        hint = f" It printed the keys {', '.join(last)}: name the score with --metric." if last and not code else ""
-        error = CommandError(f"The command {problem}.{hint}")
-        error.add_note(f"$ {shlex.join(words)}\n{_tail(output)}")
-        raise error
+        tail = _tail(output).rstrip()
+        if code:
+            last_line = tail.rpartition("\n")[2].strip()[:LAST_LINE]
+            problem = f"The command ended with code {code}" + (f": {last_line}" if last_line else ".")
+        else:
+            hint = f" It printed the keys {', '.join(last)}: name the score with --metric." if last else ""
+            problem = f'The command printed no JSON line such as {{"{missing[0]}": 0.5}}.{hint}'
+        raise CommandError(problem, f"$ {shlex.join(words)}\n{tail}\n{problem}")

@@ -1,0 +1,86 @@
+"""Class weights, and the calibration that gives true probabilities back after training with them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from evoflock.models.task import Task
+from evoflock.search.errors import InputError, suggest
+from evoflock.search.space import Array
+
+Wanted: TypeAlias = Literal["balanced"] | Mapping[str, float]
+Calibration: TypeAlias = list[list[float]]
+"""For each target: a factor for the logarithms of its probabilities, and then a term for each class."""
+
+SMALLEST = 1e-12
+
+
+def weighted(task: Task, truth: Array, wanted: Wanted) -> Task:
+    """The task with a weight for each class, scaled so that these rows average 1."""
+    if task.kind == "regression":
+        raise InputError("training.class_weight needs classes, but the task is regression.")
+    labels = [str(label) for target in task.targets for label in target.classes]
+    for label in () if isinstance(wanted, str) else wanted:
+        if label not in labels:
+            raise InputError(f'training.class_weight: there is no class "{label}". {suggest(label, labels)}')
+    targets = []
+    for target, column in zip(task.targets, truth.T, strict=True):
+        counts = np.bincount(column.astype(int), minlength=len(target.classes))
+        if isinstance(wanted, str):
+            weights = 1 / np.maximum(counts, 1)
+        else:
+            weights = np.array([wanted.get(str(label), 1.0) for label in target.classes])
+        targets.append(replace(target, weights=(weights * len(column) / (weights @ counts)).tolist()))
+    return Task(targets, task.metric)
+
+
+def row_weights(task: Task, truth: Array) -> Array:
+    each = [np.array(target.weights)[column.astype(int)] for target, column in zip(task.targets, truth.T, strict=True)]
+    return np.asarray(np.mean(each, axis=0))
+
+
+def _logarithms(part: Array) -> Array:
+    return np.asarray(np.log((np.c_[1 - part, part] if part.ndim == 1 else part).clip(SMALLEST)))
+
+
+def _softmax(logarithms: Array, terms: Array) -> Array:
+    logits = terms[0] * logarithms + terms[1:]
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _fit(logarithms: Array, truth: Array, weights: Array) -> list[float]:
+    """By maximum likelihood, from the correction that a perfectly trained network would need."""
+    from scipy.optimize import minimize
+
+    actual, start = np.eye(len(weights))[truth], np.r_[1, -np.log(weights)]
+    # A weak pull keeps the factor finite where classes part perfectly, and the term of a class without a row.
+    pull = np.r_[1.0, np.full(len(weights), 0.01)]
+
+    def loss_and_slope(terms: Array) -> tuple[float, Array]:
+        predicted = _softmax(logarithms, terms)
+        errors, offsets = predicted - actual, terms - start
+        loss = -np.log((predicted * actual).sum(axis=1).clip(SMALLEST)).sum() + pull @ offsets**2 / 2
+        return loss, np.r_[(errors * logarithms).sum(), errors.sum(axis=0)] + pull * offsets
+
+    bounds = [(0.05, 20.0), *[(None, None)] * len(weights)]
+    return list(minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist())
+
+
+def fit_calibration(task: Task, truth: Array, predictions: Array) -> Calibration | None:
+    """On out-of-fold predictions. None if the classes have no weights."""
+    if task.targets[0].weights is None:
+        return None
+    parts = zip(task.parts(predictions), truth.T, strict=True)
+    return [_fit(_logarithms(part), column.astype(int), np.array(target.weights)) for (target, part), column in parts]
+
+
+def calibrated(task: Task, predictions: Array, calibration: Calibration | None) -> Array:
+    if calibration is None:
+        return predictions
+    parts = zip(task.parts(predictions), calibration, strict=True)
+    return np.hstack(
+        [_softmax(_logarithms(part), np.array(terms))[:, -target.outputs :] for (target, part), terms in parts]
+    )

@@ -1,0 +1,111 @@
+"""What a user's function finds around it: seeded global generators, and a copy of what it prints."""
+
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+OUTPUT = "output.txt"
+
+
+def _seed_torch(torch: Any, seed: int, device: str) -> None:
+    # Seeding every device takes longer than a quick function does.
+    (torch.default_generator if device == "cpu" else torch).manual_seed(seed)
+
+
+@contextmanager
+def _generators_put_back() -> Iterator[None]:
+    torch = sys.modules.get("torch")
+    python, numpy, torchs = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        if torch:
+            torch.set_rng_state(torchs)
+
+
+class Generators:
+    """The global generators of Python, NumPy and torch. It is also an import hook, to seed a torch that comes late."""
+
+    def __init__(self, device: str) -> None:
+        self._device, self._seed = device, 0
+
+    def seed(self, seed: int) -> None:
+        self._seed = seed
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            _seed_torch(torch, seed, self._device)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "torch" else None
+        if spec and spec.loader:
+            loader: Any = spec.loader
+
+            def execute_and_seed(module: Any) -> None:
+                del loader.exec_module
+                # Only the first trial of a process imports it, and that must not change the trial's other draws.
+                python, numpy = random.getstate(), np.random.get_state()
+                loader.exec_module(module)
+                random.setstate(python)
+                np.random.set_state(numpy)
+                _seed_torch(module, self._seed, self._device)
+
+            loader.exec_module = execute_and_seed
+        return spec
+
+
+@contextmanager
+def own_generators(device: str) -> Iterator[Generators]:
+    """Leave the global generators as they were."""
+    generators = Generators(device)
+    with _generators_put_back():
+        sys.meta_path.insert(0, generators)
+        try:
+            yield generators
+        finally:
+            sys.meta_path.remove(generators)
+
+
+def generators_digest() -> int:
+    """Equal while the global generators stand at one place."""
+    numpy: Any = np.random.get_state()
+    torch = sys.modules.get("torch")
+    torchs = crc32(torch.get_rng_state().numpy()) if torch else 0
+    return hash((random.getstate()[1], crc32(numpy[1]), numpy[2], torchs))
+
+
+class _Copying:
+    def __init__(self, stream: Any, file: Callable[[], Path]) -> None:
+        self.stream = stream
+        self.file: Callable[[], Path] | None = file
+
+    def write(self, text: str) -> Any:
+        # A logging handler may keep this stream long after its trial.
+        if self.file:
+            with self.file().open("a", encoding="utf-8", errors="replace") as file:
+                file.write(text)
+        return self.stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+@contextmanager
+def copying_output(file: Callable[[], Path]) -> Iterator[None]:
+    """`file` is called only if something is printed."""
+    out: Any = _Copying(sys.stdout, file)
+    err: Any = _Copying(sys.stderr, file)
+    try:
+        with redirect_stdout(out), redirect_stderr(err):
+            yield
+    finally:
+        out.file = err.file = None
