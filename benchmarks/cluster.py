@@ -32,9 +32,9 @@ def tune(trials):
 
 def ceiling(count):
     """Empty tasks, one message each, from the driver to an actor and back."""
-    from evoflock.cluster.actors import Actors
-    from evoflock.search.drive import drive
+    from evoflock.cluster.ray.actors import Actors
     from evoflock.search.executor import Task, gather
+    from evoflock.search.loop.drive import drive
 
     with closing(Actors(WORKERS)) as actors:
         actors.wait_for_workers(WORKERS)

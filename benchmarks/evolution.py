@@ -30,7 +30,7 @@ def evotorch():
     import numpy as np
 
     from benchmarks.peers.evolvers import evotorch_rate
-    from evoflock.search.objective import Batch
+    from evoflock.search.results import Batch
 
     objective = prepared(**NETWORK).plan.objective
 
@@ -44,10 +44,10 @@ def on_actors(actors):
     """Four islands on Ray actors that are already up."""
     from contextlib import closing
 
-    from evoflock.cluster.actors import Actors
-    from evoflock.search.drive import drive
-    from evoflock.search.folder import RunFolder
-    from evoflock.search.loop import search
+    from evoflock.cluster.ray.actors import Actors
+    from evoflock.search.loop.drive import drive
+    from evoflock.search.loop.start import search
+    from evoflock.search.store.folder import RunFolder
 
     def search_once(executor, budget):
         strategy = {"name": "iga", "population": 200, "islands": 4}

@@ -10,13 +10,14 @@ import torch
 
 from benchmarks.harness import Row, alone, seconds
 from benchmarks.peers import plain
-from evoflock.models.model import Design
+from evoflock.models.networks.model import Design
 from evoflock.models.stack import heads
 from evoflock.models.stack.dense import Dense, DenseStack
 from evoflock.models.stack.feed import Examples, Feed, Fold
 from evoflock.models.stack.rules import Update
 from evoflock.models.stack.sequence import Recurrent, SequenceStack
-from evoflock.models.stack.trainer import Entry, Schedule, train
+from evoflock.models.stack.session import Entry
+from evoflock.models.stack.trainer import Regimen, train
 
 DEVICE = torch.device(os.environ.get("EVOFLOCK_BENCHMARK_DEVICE", "cuda"))
 ROWS, BATCH, EPOCHS, FOLDS = 640, 32, 10, 5
@@ -42,7 +43,7 @@ def ours(row, shapes, graphs):
     entries = [Entry((at,), shape, Update(lr=1e-3 + 1e-5 * at)) for at, shape in enumerate(shapes)]
 
     def run(epochs):
-        train(kind, entries, feed, heads.Squared(), Schedule(epochs, BATCH, (0,), cuda_graphs=graphs))
+        train(kind, entries, feed, heads.Squared(), Regimen(epochs, BATCH, (0,), cuda_graphs=graphs))
 
     run(1)
     return len(shapes) * FOLDS / seconds(run, EPOCHS)

@@ -77,7 +77,7 @@ def command_seconds(*words):
 
 def prepared(**settings):
     """What `ef.run` would do with these settings."""
-    from evoflock.api.prepare import prepare
+    from evoflock.api.assembly.prepare import prepare
     from evoflock.api.spec import collect
 
     return prepare(collect(None, {"device": "cpu"} | settings))

@@ -4,6 +4,7 @@ import math
 import tempfile
 
 from benchmarks.harness import Row, Side, alone, seconds
+from evoflock.api.results.load import load
 
 TRIALS, PARAMETERS = 10_000, 10
 
@@ -20,13 +21,12 @@ def search(folder, trials):
 
 
 def write(folder):
-    from evoflock.api.report import report
+    from evoflock import load
 
-    return seconds(report, folder)
+    return seconds(load(folder).report)
 
 
 def rows(trials=TRIALS):
-    from evoflock.api.report import report
     from tests.report.browser import PROGRAM, chromium
 
     with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
@@ -34,7 +34,7 @@ def rows(trials=TRIALS):
         yield Row("Write the report of 100 trials", "s", alone(write, small))
         alone(search, large, trials)
         yield Row(f"Write the report of {trials:,} trials", "s", alone(write, large))
-        path = report(large)
+        path = load(large).report()
         yield Row(f"Size of the report of {trials:,} trials", "MB", Side(path.stat().st_size / 1e6))
         if PROGRAM:
             with chromium() as browser:

@@ -32,7 +32,7 @@ def optunas(trials, seed):
     import optuna
 
     from benchmarks.peers.plain import suggest
-    from evoflock.search.space import Named
+    from evoflock.search.space.named import Named
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study, space = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed)), Named(SPACE)

@@ -29,15 +29,15 @@ def ours_training(steps, inputs, units, networks, epochs):
     from evoflock.models.stack.rules import Update
     from evoflock.models.stack.sequence import Recurrent, SequenceStack
     from evoflock.models.stack.session import Entry
-    from evoflock.models.stack.trainer import Schedule, train
+    from evoflock.models.stack.trainer import Regimen, train
 
     x, y = _examples(steps, inputs)
     feed = Feed([Fold(Examples(x[:ROWS], y[:ROWS]), Examples(x[ROWS:], y[ROWS:]))], torch.device("cpu"))
     entries = [Entry((i,), Recurrent(units=units), Update(lr=1e-3 * (1 + i / 9))) for i in range(networks)]
-    train(SequenceStack, entries[:1], feed, heads.Squared(), Schedule(1, BATCH, (0,)))
+    train(SequenceStack, entries[:1], feed, heads.Squared(), Regimen(1, BATCH, (0,)))
     # As a search would cut them.
     count = math.ceil(networks * entries[0].architecture.size(inputs) * BATCH / STACK_WORK["cpu"])
-    schedule = Schedule(epochs, BATCH, (0,), every=epochs)
+    schedule = Regimen(epochs, BATCH, (0,), every=epochs)
     took = sum(
         seconds(train, SequenceStack, entries[at::count], feed, heads.Squared(), schedule) for at in range(count)
     )
@@ -93,9 +93,9 @@ def optuna_search(frame, seed):
 
     from benchmarks.peers.plain import suggest
     from benchmarks.peers.torch_sequences import cross_validate, folds_of
-    from evoflock.models.cnn_lstm import ConvolutionalLSTM
     from evoflock.models.data.series.series import Series
-    from evoflock.search.space import Named
+    from evoflock.models.networks.cnn_lstm import ConvolutionalLSTM
+    from evoflock.search.space.named import Named
 
     series = Series.read({"path": frame}, "", 0)
     model = ConvolutionalLSTM(series.task)

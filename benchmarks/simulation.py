@@ -12,14 +12,14 @@ import numpy as np
 
 import evoflock as ef
 from benchmarks.harness import prepared
-from evoflock.search.drive import drive
 from evoflock.search.executor import LISTENER, Done
-from evoflock.search.folder import RunFolder
-from evoflock.search.loop import search
-from evoflock.search.tables import trials
+from evoflock.search.loop.drive import drive
+from evoflock.search.loop.start import search
+from evoflock.search.store.folder import RunFolder
+from evoflock.search.store.tables import trials
 
 
-class Clock:
+class VirtualClock:
     """Runs functions in threads, one at a time, in the order of their virtual sleeps."""
 
     def __init__(self):
@@ -108,14 +108,14 @@ def simulate(executor, function, space, **settings):
     # Trials overlap in one process here, so they cannot each redirect its output.
     plan.objective.copies_output = False
     with tempfile.TemporaryDirectory() as path, (folder := RunFolder(path)).owned():
-        folder.start(b"", scores=plan.objective.scores, parameters=list(space))
+        folder.begin(b"", scores=plan.objective.scores, parameters=list(space))
         drive(executor, [search(plan, folder, lambda tally: None)])
         return trials(folder.journal)
 
 
 def busy_share(workers=64, budget=2000, shortest_s=10.0, driver_time=True, **settings):
     """From the first trial's start to the last one's end, with lengths spread over a factor of ten on a log scale."""
-    clock = Clock()
+    clock = VirtualClock()
 
     def uneven(params, trial):
         clock.sleep(shortest_s * 10 ** np.random.default_rng(trial.seed).random())
@@ -142,7 +142,7 @@ def training(params, number, seed):
 
 def time_to_target(seed, target, workers=16, budget=100, driver_time=True, **settings):
     """When a trial first ends with a loss at or below the target; infinity if none does."""
-    clock, reached = Clock(), [np.inf]
+    clock, reached = VirtualClock(), [np.inf]
 
     def train(params, trial):
         for epoch, (seconds, loss) in enumerate(training(params, trial.number, seed), 1):

@@ -33,9 +33,9 @@ def theirs(settings):
 
 def ours(settings, limit_s, target):
     """The seconds until the target is reached, or infinity; and the test AUC of a run that stops there."""
-    from evoflock.search.drive import drive
-    from evoflock.search.folder import RunFolder
-    from evoflock.search.loop import search
+    from evoflock.search.loop.drive import drive
+    from evoflock.search.loop.start import search
+    from evoflock.search.store.folder import RunFolder
 
     # The horizon and the budget do not change which candidates `tpe` tries.
     run, reached = prepared(**settings, budget=100_000, timeout=limit_s), [math.inf, TRIALS]

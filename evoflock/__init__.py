@@ -7,52 +7,52 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evoflock.api.compare.result import Comparison as Comparison
     from evoflock.api.compare.start import compare as compare
-    from evoflock.api.export import export_optuna as export_optuna
+    from evoflock.api.jobs.submit import submit_ray as submit_ray
+    from evoflock.api.jobs.submit import submit_slurm as submit_slurm
+    from evoflock.api.jobs.submit import submitted as submitted
     from evoflock.api.reproduce.start import reproduce as reproduce
-    from evoflock.api.result import Run as Run
-    from evoflock.api.result import load as load
+    from evoflock.api.results.comparison import Comparison as Comparison
+    from evoflock.api.results.export import export_optuna as export_optuna
+    from evoflock.api.results.load import load as load
+    from evoflock.api.results.run import Run as Run
     from evoflock.api.run import maximize as maximize
     from evoflock.api.run import minimize as minimize
     from evoflock.api.run import resume as resume
     from evoflock.api.run import run as run
-    from evoflock.api.submit import submit_ray as submit_ray
-    from evoflock.api.submit import submit_slurm as submit_slurm
-    from evoflock.api.submit import submitted as submitted
     from evoflock.objectives.trial import Pruned as Pruned
     from evoflock.objectives.trial import Trial as Trial
     from evoflock.search.errors import InputError as InputError
     from evoflock.search.errors import RunError as RunError
-    from evoflock.search.space import Choice as Choice
-    from evoflock.search.space import Float as Float
-    from evoflock.search.space import Int as Int
-    from evoflock.search.space import Vector as Vector
-    from evoflock.strategies.ga import GA as GA
+    from evoflock.search.space.parameters import Choice as Choice
+    from evoflock.search.space.parameters import Float as Float
+    from evoflock.search.space.parameters import Int as Int
+    from evoflock.search.space.vector import Vector as Vector
+    from evoflock.strategies.genetic.ga import GA as GA
 
 _HOMES = {
-    "Choice": "search.space",
-    "Comparison": "api.compare.result",
-    "Float": "search.space",
-    "GA": "strategies.ga",
+    "Choice": "search.space.parameters",
+    "Comparison": "api.results.comparison",
+    "Float": "search.space.parameters",
+    "GA": "strategies.genetic.ga",
     "InputError": "search.errors",
-    "Int": "search.space",
+    "Int": "search.space.parameters",
     "Pruned": "objectives.trial",
-    "Run": "api.result",
+    "Run": "api.results.run",
     "RunError": "search.errors",
     "Trial": "objectives.trial",
-    "Vector": "search.space",
+    "Vector": "search.space.vector",
     "compare": "api.compare.start",
-    "export_optuna": "api.export",
-    "load": "api.result",
+    "export_optuna": "api.results.export",
+    "load": "api.results.load",
     "maximize": "api.run",
     "minimize": "api.run",
     "reproduce": "api.reproduce.start",
     "resume": "api.run",
     "run": "api.run",
-    "submit_ray": "api.submit",
-    "submit_slurm": "api.submit",
-    "submitted": "api.submit",
+    "submit_ray": "api.jobs.submit",
+    "submit_slurm": "api.jobs.submit",
+    "submitted": "api.jobs.submit",
 }
 
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from benchmarks.peers.torch_sequences import Forecaster, Histories
 from evoflock.models.stack.dense import Dense
-from evoflock.search.space import Choice, Int
+from evoflock.search.space.parameters import Choice, Int
 
 
 class Arctan(nn.Module):

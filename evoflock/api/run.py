@@ -1,63 +1,32 @@
 """Starting and resuming runs."""
 
-import signal
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from itertools import count
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, cast
 
+from evoflock.api.assembly.prepare import Prepared, prepare
+from evoflock.api.assembly.strategy import check_evolves
 from evoflock.api.compare.spec import is_comparison
-from evoflock.api.job import run_job
-from evoflock.api.prepare import Prepared, prepare
-from evoflock.api.progress import displaying
-from evoflock.api.recipes import check_evolves
-from evoflock.api.result import Run
+from evoflock.api.results.run import Run
 from evoflock.api.resuming.reopen import reopen
+from evoflock.api.running.conduct import conduct
+from evoflock.api.running.launch import interruptible, new_folder
+from evoflock.api.running.progress import displaying
 from evoflock.api.spec import collect
-from evoflock.search.drive import drive
-from evoflock.search.errors import InputError, RunError
-from evoflock.search.folder import RunFolder
-from evoflock.search.space import Vector
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """Treat SIGTERM like Ctrl-C, so that a run saves its state and stops its workers."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
-
-
-def new_folder() -> Path:
-    """Make a folder under runs/ that no other run has."""
-    stem = Path("runs", time.strftime("%Y%m%d-%H%M%S"))
-    for number in count(1):
-        path = stem if number == 1 else Path(f"{stem}-{number}")
-        try:
-            path.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(f"Cannot make {path}: {error.strerror}. Choose a folder with --out.") from None
-        break
-    return path
+from evoflock.search.errors import RunError
+from evoflock.search.loop.drive import drive
+from evoflock.search.space.base import Space
+from evoflock.search.store.folder import RunFolder
 
 
 def _execute(prepared: Prepared, folder: RunFolder, quiet: bool) -> None:
-    with interruptible(), displaying(prepared.plan, quiet) as display:
-        for line in (*prepared.built.notes, f"Run folder: {folder.path}"):
+    with interruptible(), displaying(prepared, quiet) as display:
+        for line in (*prepared.assembled.notes, f"Run folder: {folder.path}"):
             display.say(line)
         with closing(prepared.open_executor(display.say)) as executor:
             try:
-                drive(executor, [run_job(prepared, folder, display)], display.idle)
+                drive(executor, [conduct(prepared, folder, display)], display.idle)
             except MemoryError:
                 raise RunError("The memory ran out. Go on with `evoflock resume` where there is more.") from None
 
@@ -88,7 +57,7 @@ def run(
     with folder.owned():
         folder.check_free()
         _execute(prepared, folder, quiet)
-    return Run(folder, prepared.spec.model, prepared.plan.objective.user_space())
+    return Run(folder, prepared.spec.model, prepared.assembled.parameters)
 
 
 def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
@@ -98,26 +67,26 @@ def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
     Changed code is refused, unless `same_code=True` says that the change alters no score.
     """
     folder = RunFolder(path)
-    if not folder.never_began() and folder.header().get("comparison"):
+    if not folder.never_began() and folder.header().comparison:
         from evoflock.api.compare.start import resume as go_on
 
         return cast(Run, go_on(path, quiet=quiet, **changes))
     with folder.owned():
         prepared = reopen(folder, changes)
         _execute(prepared, folder, quiet)
-    return Run(folder, prepared.spec.model, prepared.plan.objective.user_space())
+    return Run(folder, prepared.spec.model, prepared.assembled.parameters)
 
 
-def minimize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Vector, **settings: Any) -> Run:
+def minimize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Space, **settings: Any) -> Run:
     """Search for the lowest value of a function. `settings` are those of `run`.
 
     It is called with a dict of parameters, or with an array for a `Vector`. With `batch=True` it is called
     with many points at once, and returns one value for each.
     """
-    table = {"vector": space.to_spec()} if isinstance(space, Vector) else {"space": space}
+    table: dict[str, Any] = {space.table: space.to_spec()} if isinstance(space, Space) else {"space": space}
     return run(objective=objective, **table, **settings)
 
 
-def maximize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Vector, **settings: Any) -> Run:
+def maximize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Space, **settings: Any) -> Run:
     """As `minimize`, for the highest value."""
     return minimize(objective, space, direction="maximize", **settings)

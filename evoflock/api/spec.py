@@ -3,15 +3,16 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import tomli_w
-from pydantic import Field
+from pydantic import Field, create_model
 
 from evoflock.cluster.settings import Workers
+from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.settings import Seconds, Settings
-from evoflock.search.usercode import Reference
+from evoflock.search.space import SPACES
 
 DATA_KEYWORDS = {"test_data": "test_path"} | {
     name: name
@@ -38,8 +39,15 @@ IN_MEMORY = "<python>"
 Direction = Literal["minimize", "maximize"]
 
 
-class Spec(Settings):
-    """The top level. Each table is checked by the package that owns it."""
+_SPACE_TABLES: dict[str, Any] = {name: (dict[str, Any], Field(default_factory=dict)) for name in SPACES.entries}
+if TYPE_CHECKING:
+    _WithSpaces = Settings
+else:
+    _WithSpaces = create_model("_WithSpaces", __base__=Settings, **_SPACE_TABLES)
+
+
+class Spec(_WithSpaces):
+    """The top level, which has a table for each kind of space. Each table is checked by the package that owns it."""
 
     model: Any = None
     objective: Any = None
@@ -64,7 +72,6 @@ class Spec(Settings):
     strategy: dict[str, Any] = Field(default_factory=dict)
     training: dict[str, Any] = Field(default_factory=dict)
     space: dict[str, Any] = Field(default_factory=dict)
-    vector: dict[str, Any] = Field(default_factory=dict)
     cluster: dict[str, Any] = Field(default_factory=dict)
 
     def plain(self) -> dict[str, Any]:

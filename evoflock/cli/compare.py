@@ -8,7 +8,7 @@ from typer import Option
 from evoflock.cli import options
 
 if TYPE_CHECKING:
-    from evoflock.api.compare.result import Comparison
+    from evoflock.api.results.comparison import Comparison
 
 
 class Form(StrEnum):

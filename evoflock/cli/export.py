@@ -13,6 +13,6 @@ def command(
     optuna: Annotated[Path, Option(metavar="FILE", help="A new file: SQLite if it ends in .db, or else a journal.")],
 ) -> None:
     """Write a run as a study that Optuna and optuna-dashboard open."""
-    from evoflock.api.export import export_optuna
+    from evoflock.api.results.export import export_optuna
 
     print(f'Wrote the study "{export_optuna(path, optuna)}" to {optuna}.')

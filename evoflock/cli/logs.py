@@ -25,7 +25,7 @@ def command(
     until_end: Annotated[bool, Option("--follow", "-f", help="Go on printing until the job ends.")] = False,
 ) -> None:
     """Print what a submitted job has printed."""
-    from evoflock.api.submit import submitted
+    from evoflock.api.jobs.submit import submitted
 
     job = submitted(path)
     if until_end:

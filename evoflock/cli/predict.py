@@ -26,8 +26,8 @@ def command(
     ] = None,
 ) -> None:
     """Predict with a run's saved model."""
-    from evoflock.api.predict import predict
-    from evoflock.models.data.read.reader import ReadSettings
+    from evoflock.api.results.predict import predict
+    from evoflock.models.data.read.settings import ReadSettings
 
     given = options.keywords({"assignments": assignments})
     reading = given.pop("data", {})

@@ -15,8 +15,9 @@ Factory = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="For the
 
 def command(path: options.Folder, predictions: Predictions = None, model: Factory = None) -> None:
     """Write report.html for a run, finished or not."""
-    from evoflock.api.report import export_held_out, report
+    from evoflock.api.results.load import load
+    from evoflock.api.results.predict import export_held_out
 
-    print(f"Wrote {report(path)}.")
+    print(f"Wrote {load(path).report()}.")
     if predictions:
         print(f"Wrote {export_held_out(path, predictions, model=model):,} rows to {predictions}.")

@@ -12,8 +12,8 @@ from evoflock.cli.compare import print_comparison
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from evoflock.api.compare.result import Comparison
-    from evoflock.api.result import Run
+    from evoflock.api.results.comparison import Comparison
+    from evoflock.api.results.run import Run
 
 SHOWN_NUMBERS = 8
 
@@ -34,7 +34,7 @@ def _lines(run: "Run") -> Iterator[str]:
     if result.get("error"):
         yield result["error"]
     if result.get("first_failure"):
-        from evoflock.api.progress import last_lines
+        from evoflock.api.running.progress import last_lines
 
         yield f"The first failure:\n{last_lines(result['first_failure'])}"
     if best:
@@ -64,8 +64,8 @@ def _test_table(result: dict[str, Any]) -> "Table":
 def print_summary(run: "Run | Comparison") -> None:
     from rich.console import Console
 
-    from evoflock.api.compare.result import Comparison
-    from evoflock.search.folder import REPORT
+    from evoflock.api.results.comparison import Comparison
+    from evoflock.search.store.folder import REPORT
 
     if isinstance(run, Comparison):
         print_comparison(run)
@@ -74,8 +74,8 @@ def print_summary(run: "Run | Comparison") -> None:
     if not console.is_terminal:
         console.width = 200
     console.print("\n".join(_lines(run)), soft_wrap=True)
-    if len(run.header["scores"]) > 1 and result["best"]:
-        front = run.front[["trial", *(name for name, _ in run.header["scores"])]]
+    if len(run.header.scores) > 1 and result["best"]:
+        front = run.front[["trial", *(name for name, _ in run.header.scores)]]
         console.print(f"The Pareto front has {len(front)} trials:\n{front.to_string(index=False, max_rows=20)}")
     if result["test"]:
         console.print(_test_table(result))
@@ -87,7 +87,7 @@ def print_summary(run: "Run | Comparison") -> None:
 
 def command(path: options.Folder, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """Summarise a run, finished or not."""
-    from evoflock.api.result import load
+    from evoflock.api.results.load import load
 
     run = load(path)
     if as_json:

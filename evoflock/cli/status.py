@@ -17,7 +17,7 @@ LAST_LINES = 3
 
 
 def print_status(job: "Submitted", status: "Status") -> None:
-    from evoflock.api.result import load
+    from evoflock.api.results.load import load
 
     typer.echo(f"{job}: {status.state}" + (f" ({status.detail})" if status.detail else ""))
     if status.ended and job.files.folder.holds_run():
@@ -26,7 +26,7 @@ def print_status(job: "Submitted", status: "Status") -> None:
 
 def command(path: options.Folder, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """Say how a submitted job stands. If a Ray job has ended, bring its run folder back."""
-    from evoflock.api.submit import submitted
+    from evoflock.api.jobs.submit import submitted
 
     job = submitted(path)
     status = job.status()

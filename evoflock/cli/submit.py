@@ -51,7 +51,7 @@ def slurm(
 ) -> None:
     """Queue a job that requeues itself until the run is done."""
     given = options.keywords({name: value for name, value in locals().items() if name not in ("wait", "dry_run")})
-    from evoflock.api.submit import slurm_script, submit_slurm
+    from evoflock.api.jobs.submit import slurm_script, submit_slurm
 
     if dry_run:
         typer.echo(slurm_script(**given), nl=False)
@@ -74,7 +74,7 @@ def ray(
 ) -> None:
     """Send a job to a running Ray cluster, and bring its run folder back."""
     given = options.keywords({name: value for name, value in locals().items() if name != "wait"})
-    from evoflock.api.submit import submit_ray
+    from evoflock.api.jobs.submit import submit_ray
 
     _announce(submit_ray(**given), wait)
 
@@ -83,7 +83,7 @@ def ray(
 def work(path: options.Folder, release: Annotated[str, Option()], address: options.Address = None) -> None:
     """What a job runs on the cluster."""
     try:
-        from evoflock.api.submit import work
+        from evoflock.api.jobs.submit import work
 
         work(path, release, address)
     except KeyboardInterrupt:

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from threading import Event, Lock, Thread
 
-from evoflock.cluster.actors import Actors
 from evoflock.cluster.inprocess import attempt
+from evoflock.cluster.ray.actors import Actors
 from evoflock.search.errors import InputError, RunError
 from evoflock.search.executor import EXPIRED, Done, Task
 from evoflock.search.objective import Objective

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from evoflock.cluster import machine
-from evoflock.cluster.actors import Actors
 from evoflock.cluster.auto import Auto
 from evoflock.cluster.inprocess import InProcess
+from evoflock.cluster.ray.actors import Actors
 from evoflock.cluster.settings import MAX_WORKERS, ClusterSettings, Workers
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Executor

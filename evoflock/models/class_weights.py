@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from evoflock.models.task import Task
+from evoflock.models.task import PredictionTask
 from evoflock.search.errors import InputError, suggest
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 Wanted: TypeAlias = Literal["balanced"] | Mapping[str, float]
 Calibration: TypeAlias = list[list[float]]
@@ -17,7 +17,7 @@ Calibration: TypeAlias = list[list[float]]
 SMALLEST = 1e-12
 
 
-def weighted(task: Task, truth: Array, wanted: Wanted) -> Task:
+def weighted(task: PredictionTask, truth: Array, wanted: Wanted) -> PredictionTask:
     """The task with a weight for each class, scaled so that these rows average 1."""
     if task.kind == "regression":
         raise InputError("training.class_weight needs classes, but the task is regression.")
@@ -33,10 +33,10 @@ def weighted(task: Task, truth: Array, wanted: Wanted) -> Task:
         else:
             weights = np.array([wanted.get(str(label), 1.0) for label in target.classes])
         targets.append(replace(target, weights=(weights * len(column) / (weights @ counts)).tolist()))
-    return Task(targets, task.metric)
+    return PredictionTask(targets, task.metric)
 
 
-def row_weights(task: Task, truth: Array) -> Array:
+def row_weights(task: PredictionTask, truth: Array) -> Array:
     each = [np.array(target.weights)[column.astype(int)] for target, column in zip(task.targets, truth.T, strict=True)]
     return np.asarray(np.mean(each, axis=0))
 
@@ -69,7 +69,7 @@ def _fit(logarithms: Array, truth: Array, weights: Array) -> list[float]:
     return list(minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist())
 
 
-def fit_calibration(task: Task, truth: Array, predictions: Array) -> Calibration | None:
+def fit_calibration(task: PredictionTask, truth: Array, predictions: Array) -> Calibration | None:
     """On out-of-fold predictions. None if the classes have no weights."""
     if task.targets[0].weights is None:
         return None
@@ -77,7 +77,7 @@ def fit_calibration(task: Task, truth: Array, predictions: Array) -> Calibration
     return [_fit(_logarithms(part), column.astype(int), np.array(target.weights)) for (target, part), column in parts]
 
 
-def calibrated(task: Task, predictions: Array, calibration: Calibration | None) -> Array:
+def calibrated(task: PredictionTask, predictions: Array, calibration: Calibration | None) -> Array:
     if calibration is None:
         return predictions
     parts = zip(task.parts(predictions), calibration, strict=True)

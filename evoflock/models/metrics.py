@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 
 def _mean(values: Array, weights: Array) -> Array:

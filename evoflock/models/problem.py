@@ -11,10 +11,12 @@ import torch
 
 from evoflock.models.class_weights import calibrated, fit_calibration, row_weights
 from evoflock.models.data.dataset import Dataset, Encoder, Split
-from evoflock.models.model import Design, Model
+from evoflock.models.networks.model import Design, Model
 from evoflock.models.stack.feed import Examples, Feed, Fold
-from evoflock.models.stack.trainer import Entry, Key, Schedule, Trained, computing, train
-from evoflock.search.space import Array
+from evoflock.models.stack.runtime import computing
+from evoflock.models.stack.session import Entry, Key
+from evoflock.models.stack.trainer import Regimen, Trained, train
+from evoflock.search.space.base import Array
 
 Scheme: TypeAlias = Literal["search", "fresh", "inner", "held", "final"]
 """Which folds to train on.
@@ -30,7 +32,7 @@ CACHED_FOLDS = 4
 
 
 @dataclass(frozen=True)
-class Prepared:
+class EncodedFolds:
     splits: list[Split]
     encoders: list[Encoder]
     feed: Feed
@@ -44,7 +46,7 @@ class Problem:
     def __init__(self, model: Model, data: Dataset, training: Any, seed: int, device: str) -> None:
         self.model, self.data, self.task = model, data, data.task
         self.training, self.seed, self.device = training, seed, device
-        self._prepared: dict[tuple[Scheme, Hashable], Prepared] = {}
+        self._prepared: dict[tuple[Scheme, Hashable], EncodedFolds] = {}
         self._inner: dict[Hashable, Encoder] = {}
         """A weight search's one encoder. The driver fits it, and it travels so that no worker fits it again."""
 
@@ -77,7 +79,7 @@ class Problem:
         validation = training if split.valid is split.train else examples(split.valid, None)
         return Fold(training, validation, encoder.constants())
 
-    def prepared(self, scheme: Scheme, encoding: Hashable) -> Prepared:
+    def prepared(self, scheme: Scheme, encoding: Hashable) -> EncodedFolds:
         found = self._prepared.pop((scheme, encoding), None)
         if found is None:
             splits = self.splits(scheme)
@@ -89,7 +91,7 @@ class Problem:
                 else:
                     encoders = [self.data.encoder(split.train, encoding) for split in splits]
                 folds = [self._fold(*each) for each in zip(splits, encoders, strict=True)]
-            found = Prepared(splits, encoders, Feed(folds, torch.device(self.device)))
+            found = EncodedFolds(splits, encoders, Feed(folds, torch.device(self.device)))
         self._prepared[scheme, encoding] = found
         if len(self._prepared) > CACHED_FOLDS:
             del self._prepared[next(iter(self._prepared))]
@@ -126,7 +128,7 @@ class Problem:
         """Train designs of one company as one stack. `changes` replace parts of the usual schedule."""
         settings = self.training
         goal = -np.inf if settings.goal is None else settings.goal
-        usual = Schedule(
+        usual = Regimen(
             settings.epochs, designs[0].batch_size, (self.seed, "rows", scheme), settings.patience, goal=goal
         )
         entries = [

@@ -12,8 +12,8 @@ import numpy as np
 
 from evoflock.models import metrics
 from evoflock.search.errors import InputError, suggest
-from evoflock.search.objective import Score
-from evoflock.search.space import Array
+from evoflock.search.results import Score
+from evoflock.search.space.base import Array
 
 Thresholds = Sequence[float | None]
 """One for each target, None unless it is binary."""
@@ -62,7 +62,7 @@ def _average(values: list[Array]) -> Array:
     return np.asarray(np.where(known, values, 0).sum(axis=0) / known.sum(axis=0))
 
 
-class Task:
+class PredictionTask:
     def __init__(self, targets: Sequence[Target], metric: str | None = None) -> None:
         self.targets = list(targets)
         kinds = {target.kind for target in targets}
@@ -77,16 +77,16 @@ class Task:
         self.score = Score(self.metric, self.metrics[self.metric].maximize)
         self.outputs = sum(target.outputs for target in targets)
 
-    def scored_by(self, metric: str | None) -> "Task":
-        return Task(self.targets, metric)
+    def scored_by(self, metric: str | None) -> "PredictionTask":
+        return PredictionTask(self.targets, metric)
 
-    def within_bounds_of(self, truth: Array) -> "Task":
+    def within_bounds_of(self, truth: Array) -> "PredictionTask":
         if self.kind != "regression":
             return self
         bounded = [
             replace(target, bounds=natural_bounds(column)) for target, column in zip(self.targets, truth.T, strict=True)
         ]
-        return Task(bounded, self.metric)
+        return PredictionTask(bounded, self.metric)
 
     def bounded(self, predictions: Array) -> Array:
         """With outputs on the last axis."""
@@ -155,4 +155,4 @@ class Task:
 
     def loss(self, score: float) -> float:
         """A score as a sort key: the best is lowest, and an undefined one is last."""
-        return np.inf if np.isnan(score) else -score if self.score.maximize else score
+        return np.inf if np.isnan(score) else self.score.as_loss(score)

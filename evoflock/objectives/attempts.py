@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple, TextIO
 
 from evoflock.objectives.isolation import OUTPUT, generators_digest
-from evoflock.search.trialfolders import reports_file
+from evoflock.search.store.trial_folders import reports_file
 
 WORTH_KEEPING_S = 600
 """A trial with more work behind it goes on even so. It might otherwise never end within a job's time limit."""

@@ -22,8 +22,8 @@ from evoflock.objectives.scores import metric
 from evoflock.objectives.template import Template
 from evoflock.objectives.trial import Pruned, Trial
 from evoflock.search.errors import InputError
-from evoflock.search.objective import Score
-from evoflock.search.space import Space
+from evoflock.search.results import Score
+from evoflock.search.space.base import Space
 
 STEPS = ("step", "epoch")
 """A line with one of these keys is also a report for pruning."""
@@ -44,12 +44,12 @@ class CommandError(Exception):
 
 
 @contextmanager
-def _process(words: list[str], folder: Path, log: BinaryIO) -> Iterator["subprocess.Popen[bytes]"]:
+def _process(argv: list[str], folder: Path, log: BinaryIO) -> Iterator["subprocess.Popen[bytes]"]:
     """A process that ends, with all it started, when this block does or this process is killed."""
     with subprocess.Popen(["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0) as guard:
         assert guard.stdin
         with subprocess.Popen(
-            words,
+            argv,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -109,10 +109,10 @@ class Command(Function):
         self, command: str | list[str], folder: Path, space: Space, scores: tuple[Score, ...], seed: int, device: str
     ) -> None:
         self.template, self.folder = Template(command, space), folder
-        super().__init__(self._run, space, scores, False, seed, device)
+        super().__init__(self._run, space, scores, seed, device)
 
     def check_program(self) -> None:
-        program, *arguments = self.template.words
+        program, *arguments = self.template.argv
         if not self.folder.is_dir():
             raise InputError(f"The command is to run in {self.folder}, which is no folder. Set workdir.")
         if "{" not in program and not shutil.which(self.folder / program if "/" in program else program):
@@ -124,7 +124,7 @@ class Command(Function):
                 raise InputError(f"The command runs {word}, but there is no such file in {self.folder}.")
 
     def files(self) -> list[Path]:
-        scripts = [self.folder / word for word in self.template.words if word.lower().endswith(SCRIPTS)]
+        scripts = [self.folder / word for word in self.template.argv if word.lower().endswith(SCRIPTS)]
         return [path for path in scripts if os.path.isfile(path)]
 
     def _traceback(self, error: BaseException) -> str:
@@ -148,10 +148,10 @@ class Command(Function):
     def _run(self, point: Any, trial: Trial) -> dict[str, Any]:
         params = point.tolist() if isinstance(point, np.ndarray) else point
         values = {"params": params, "trial": trial.number, "seed": trial.seed, "device": trial.device, "dir": trial.dir}
-        words = self.template.fill(values | (point if isinstance(point, dict) else {}))
+        argv = self.template.fill(values | (point if isinstance(point, dict) else {}))
         names, output = [score.name for score in self.scores], trial.dir / OUTPUT
         last: dict[str, Any] = {}
-        with output.open("ab", buffering=0) as log, _process(words, self.folder, log) as process:
+        with output.open("ab", buffering=0) as log, _process(argv, self.folder, log) as process:
             try:
                 self._follow(process, log, trial, last)
             except Pruned as pruned:
@@ -171,4 +171,4 @@ class Command(Function):
         else:
             hint = f" It printed the keys {', '.join(last)}: name the score with --metric." if last else ""
             problem = f'The command printed no JSON line such as {{"{missing[0]}": 0.5}}.{hint}'
-        raise CommandError(problem, f"$ {shlex.join(words)}\n{tail}\n{problem}")
+        raise CommandError(problem, f"$ {shlex.join(argv)}\n{tail}\n{problem}")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evoflock.search.objective import Results, Score
-from evoflock.search.space import Array, Float, Named, Space, Values
+from evoflock.search.results import Results, Score
+from evoflock.search.space.base import Array, Space, Values
 
 STEP = 1e-8
 """Of a gene's range."""
@@ -16,11 +16,9 @@ def descend(call: Callable[[Values], Array], space: Space, score: Score, start: 
     from scipy.optimize import minimize
 
     origin = space.encode(start, like=np.full((1, space.size), 0.5))[0]
-    free = np.arange(space.size)
-    if isinstance(space, Named):
-        free = np.flatnonzero([isinstance(p, Float) and name in start[0] for name, p in space.free.items()])
-    low, high, sign = space.low[free], space.high[free], -1 if score.maximize else 1
-    best, best_loss, calls = start, sign * call(start)[0, 0], 1
+    free = space.continuous_genes(start[0])
+    low, high = space.low[free], space.high[free]
+    best, best_loss, calls = start, score.as_loss(call(start)[0, 0]), 1
 
     def loss_and_slope(x: Array) -> tuple[float, Array]:
         """One batch holds the point and a step along each axis."""
@@ -30,7 +28,7 @@ def descend(call: Callable[[Values], Array], space: Space, score: Score, start: 
         genes[:, free] = x.clip(low, high)
         genes[np.arange(len(free)) + 1, free] += steps
         values = space.decode(genes)
-        losses = sign * call(values)[:, 0]
+        losses = score.as_loss(call(values)[:, 0])
         calls += len(losses)
         losses[~np.isfinite(losses)] = np.inf
         if losses.min() < best_loss:
@@ -49,4 +47,6 @@ def descend(call: Callable[[Values], Array], space: Space, score: Score, start: 
             bounds=np.c_[low, high],
             options={"maxfun": 500},
         )
-    return Results(np.array([[sign * best_loss]]), np.array([float(calls)]), improved=best)
+    return Results(
+        np.array([[best_loss if np.isfinite(best_loss) else np.nan]]), np.array([float(calls)]), improved=best
+    )

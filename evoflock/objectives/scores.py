@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from evoflock.search.errors import printable
-from evoflock.search.objective import Score
-from evoflock.search.space import Array
+from evoflock.search.results import Score
+from evoflock.search.space.base import Array
 
 FEW_NUMBERS = 32
 
@@ -30,33 +30,33 @@ def metric(value: Any) -> Any:
     return printable(value if isinstance(value, str) else repr(value)[:200])
 
 
-def read_one(returned: Any, scores: Sequence[Score]) -> tuple[list[float], dict[str, Any]]:
-    if isinstance(returned, float) and len(scores) == 1:
-        return [returned], {}
-    names, found, metrics = [score.name for score in scores], returned, {}
-    if isinstance(returned, Mapping):
-        if missing := [name for name in names if name not in returned]:
+def read_one(answer: Any, scores: Sequence[Score]) -> tuple[list[float], dict[str, Any]]:
+    if isinstance(answer, float) and len(scores) == 1:
+        return [answer], {}
+    names, found, metrics = [score.name for score in scores], answer, {}
+    if isinstance(answer, Mapping):
+        if missing := [name for name in names if name not in answer]:
             raise TypeError(
-                f'The returned dict has no "{missing[0]}", only {list(returned)!r:.200}. Say which key is the score, '
+                f'The returned dict has no "{missing[0]}", only {list(answer)!r:.200}. Say which key is the score, '
                 f'as in direction = {{ loss = "minimize" }}.'
             )
-        found = [returned[name] for name in names]
-        metrics = {str(name): metric(value) for name, value in returned.items() if name not in names}
+        found = [answer[name] for name in names]
+        metrics = {str(name): metric(value) for name, value in answer.items() if name not in names}
     numbers = np.array(_plain(found), dtype=object).ravel().tolist()
     if len(numbers) != len(names) or not all(isinstance(number, Real) for number in numbers):
-        raise TypeError(f"The function must return {len(names)} number(s) or a dict, but returned {returned!r:.200}.")
+        raise TypeError(f"The function must return {len(names)} number(s) or a dict, but returned {answer!r:.200}.")
     return [float(number) for number in numbers], metrics
 
 
-def read_many(returned: Any, scores: Sequence[Score], count: int) -> tuple[Array, list[dict[str, Any]] | None]:
+def read_many(answer: Any, scores: Sequence[Score], count: int) -> tuple[Array, list[dict[str, Any]] | None]:
     """From a batched function: an array with a row a point, or a list of what a plain function would return."""
-    if isinstance(returned, list | tuple) and len(returned) == count:
-        rows, metrics = zip(*(read_one(each, scores) for each in returned), strict=True)
+    if isinstance(answer, list | tuple) and len(answer) == count:
+        rows, metrics = zip(*(read_one(each, scores) for each in answer), strict=True)
         return np.array(rows), list(metrics) if any(metrics) else None
-    table = np.asarray(returned if isinstance(returned, np.ndarray) else _plain(returned))
+    table = np.asarray(answer if isinstance(answer, np.ndarray) else _plain(answer))
     if table.dtype.kind not in "biuf" or table.shape[:1] != (count,) or table.size != count * len(scores):
         raise TypeError(
             f"A batched function must return {len(scores)} number(s) for each of its {count} points, one row a point, "
-            f"but returned {returned!r:.200}."
+            f"but returned {answer!r:.200}."
         )
     return table.astype(np.float64).reshape(count, -1), None

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evoflock.search.errors import InputError, suggest
-from evoflock.search.space import Named, Space
+from evoflock.search.space.base import Space
 
 OF_THE_TRIAL = ("params", "trial", "seed", "device", "dir")
 """Placeholders that every command has. A parameter of the same name wins."""
@@ -16,32 +16,28 @@ _OPERATOR = re.compile(r"\|\|?|&&?|;|<|\d?>>?(&\d)?")
 
 
 def _text(value: Any, form: str | None) -> str:
-    return (
-        format(value, form[1:])
-        if form
-        else json.dumps(value, default=str)
-        if isinstance(value, list | tuple | dict)
-        else str(value)
-    )
+    if form:
+        return format(value, form[1:])
+    return json.dumps(value, default=str) if isinstance(value, list | tuple | dict) else str(value)
 
 
 class Template:
     def __init__(self, command: str | Sequence[str], space: Space) -> None:
         try:
-            self.words = shlex.split(command) if isinstance(command, str) else list(command)
+            self.argv = shlex.split(command) if isinstance(command, str) else list(command)
         except ValueError as error:
             raise InputError(f"The command cannot be split into words: {error}.") from None
-        if not self.words:
+        if not self.argv:
             raise InputError("The command is empty.")
-        if isinstance(command, str) and (found := next(filter(_OPERATOR.fullmatch, self.words), None)):
+        if isinstance(command, str) and (found := next(filter(_OPERATOR.fullmatch, self.argv), None)):
             raise InputError(f'The command is run without a shell, so "{found}" means nothing. Put it in a script.')
-        known = [*(space.parameters if isinstance(space, Named) else ()), *OF_THE_TRIAL]
-        used = [name for word in self.words for name in self._names(word)]
+        known = [*(space.names or ()), *OF_THE_TRIAL]
+        used = [name for word in self.argv for name in self._names(word)]
         for name in used:
             if name not in known:
                 raise InputError(f"The command has {{{name}}}, which is no parameter. {suggest(name, known)}")
-        for name in () if "params" in used else space.free if isinstance(space, Named) else ["params"]:
-            if name not in used:
+        for name in space.axes() if space.names else ["params"]:
+            if name not in used and "params" not in used:
                 raise InputError(f"The command never uses {{{name}}}, so searching over it would change nothing.")
 
     @staticmethod
@@ -50,10 +46,10 @@ class Template:
 
     def fill(self, values: Mapping[str, Any]) -> list[str]:
         """A parameter that is not in use drops its word, and the option before it if it stands alone."""
-        words: list[str] = []
-        for before, word in zip(["", *self.words], self.words, strict=False):
+        argv: list[str] = []
+        for before, word in zip(["", *self.argv], self.argv, strict=False):
             if all(name in values for name in self._names(word)):
-                words.append(_PLACEHOLDER.sub(lambda m: _text(values[m[2]], m[3]) if m[2] else f"{{{m[1]}}}", word))
+                argv.append(_PLACEHOLDER.sub(lambda m: _text(values[m[2]], m[3]) if m[2] else f"{{{m[1]}}}", word))
             elif _PLACEHOLDER.fullmatch(word) and before.startswith("-") and not self._names(before):
-                words.pop()
-        return words
+                argv.pop()
+        return argv

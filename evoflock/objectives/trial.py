@@ -9,6 +9,7 @@ from typing import Any
 
 from evoflock.objectives.attempts import Attempt
 from evoflock.search.pruning import Cutoffs
+from evoflock.search.results import Score
 
 DENSE_POINTS = 500
 """Past so many points a curve is kept only where its step has grown by a hundredth."""
@@ -34,9 +35,9 @@ class Trial:
     device: str
     """Where to compute: "cpu", or "cuda" for the GPU that this worker was given."""
 
-    def __init__(self, number: int, seed: int, device: str, attempt: Attempt, cutoffs: Cutoffs, maximize: bool) -> None:
+    def __init__(self, number: int, seed: int, device: str, attempt: Attempt, cutoffs: Cutoffs, score: Score) -> None:
         self.number, self.seed, self.device = number, seed, device
-        self._attempt, self._cutoffs, self._sign = attempt, cutoffs, -1.0 if maximize else 1.0
+        self._attempt, self._cutoffs, self._score = attempt, cutoffs, score
         self._step, self._lowest = 0.0, math.inf
         self._first_reports: list[tuple[float, float]] = []
         self.curve: list[list[float]] = []
@@ -52,7 +53,7 @@ class Trial:
     @property
     def best(self) -> float:
         """The best value reported so far, or NaN."""
-        return self._sign * self._lowest if self.curve else math.nan
+        return self._score.from_loss(self._lowest) if self.curve else math.nan
 
     def _check_order(self, step: float, value: float, by_position: bool) -> None:
         """Optuna's `report` takes the value first. A step counts up, and a score does not."""
@@ -73,7 +74,7 @@ class Trial:
         """`report(step, value)` gives the score so far. It raises `Pruned` if other trials did much better."""
         step, value = _step_and_value(*positional, **named)
         self._check_order(step, value, by_position=not named)
-        step, loss = float(step), self._sign * float(value)
+        step, loss = float(step), self._score.as_loss(float(value))
         if not math.isfinite(step):
             raise ValueError(f"A reported step must be a finite number, but it is {step}.")
         self.catch_up(step)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 LARGEST = 1e300
 """Values are held within this, so that a range can be computed."""

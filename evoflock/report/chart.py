@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from evoflock.report.axis import Axis, Scale, shortened
 from evoflock.report.markup import tag
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c", "#7f7f33", "#333333")
 """Okabe and Ito's colours, which colour-blind readers can tell apart, and then three more."""

@@ -6,7 +6,7 @@ narrowed as the search went on from taking the credit of another.
 
 import numpy as np
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 SWEEPS, MOST_BINS = 25, 12
 SHRINK = 1.0

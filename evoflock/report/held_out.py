@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from evoflock.report.axis import Axis
 from evoflock.report.chart import BLUE, COLOURS, GREY, WIDE, WIDTH, Chart, intervals
+from evoflock.report.facts import RunFacts
 from evoflock.report.markup import number
 from evoflock.report.page import figure, folded, paragraph, section, table
-from evoflock.report.record import Record
 
 SHOWN_FEATURES, SHOWN_TARGETS = 15, 200
 Z = 1.96
@@ -97,19 +97,19 @@ def _curves(result: Mapping[str, Any]) -> list[Markup | None]:
     return [_against_actual(each) for each in grouped]
 
 
-def held_out(record: Record) -> Markup | None:
-    result = record.result
+def held_out(run: RunFacts) -> Markup | None:
+    result = run.result
     return section("Test", *_scores(result), _targets(result)) if result["test"] else None
 
 
-def _importance(record: Record, width: int) -> Markup | None:
-    found = record.result.get("importance", {})
+def _importance(run: RunFacts, width: int) -> Markup | None:
+    found = run.result.get("importance", {})
     if "skipped" in found:
         return paragraph(f"Permutation importance was not computed: {found['skipped']}.")
     every = [each for each in found.get("features", []) if each["loss"] is not None]
     if not every:
         return None
-    shown, metric = every[:SHOWN_FEATURES], record.result["metric"]
+    shown, metric = every[:SHOWN_FEATURES], run.result["metric"]
     low, high = zip(*(each["range"] for each in shown), strict=True)
     names, losses = ([each[key] for each in shown] for key in ("name", "loss"))
     caption = (
@@ -121,6 +121,6 @@ def _importance(record: Record, width: int) -> Markup | None:
     return figure("Permutation importance", chart, caption)
 
 
-def predictions(record: Record) -> Markup | None:
-    charts = [chart for chart in _curves(record.result) if chart]
-    return section("The winner's predictions", *charts, _importance(record, WIDTH if len(charts) % 2 else WIDE))
+def predictions(run: RunFacts) -> Markup | None:
+    charts = [chart for chart in _curves(run.result) if chart]
+    return section("The winner's predictions", *charts, _importance(run, WIDTH if len(charts) % 2 else WIDE))

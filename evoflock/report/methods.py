@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
+from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, number
 from evoflock.report.page import bullets, folded, paragraph, section, table
-from evoflock.report.record import Record
 
 STRATEGIES = {
     "ga": "a genetic algorithm",
@@ -25,28 +25,28 @@ STRATEGIES = {
 LONGEST_SETTING = 300
 
 
-def _search(record: Record) -> str:
-    settings = record.spec["strategy"]
+def _search(run: RunFacts) -> str:
+    settings = run.spec["strategy"]
     islands = f" on {settings['islands']} islands" if settings.get("islands", 1) > 1 else ""
-    how = f"{STRATEGIES.get(record.strategy, record.strategy)}{islands}"
-    return f"with {how} over {counted(record.result['evaluations'], 'evaluation')} (seed {record.spec['seed']})"
+    how = f"{STRATEGIES.get(run.strategy, run.strategy)}{islands}"
+    return f"with {how} over {counted(run.result['evaluations'], 'evaluation')} (seed {run.spec['seed']})"
 
 
-def _model_sentences(record: Record) -> Iterator[str]:
-    result, training, data = record.result, record.spec["training"], record.result["data"]
+def _model_sentences(run: RunFacts) -> Iterator[str]:
+    result, training, data = run.result, run.spec["training"], run.result["data"]
     metric, folds = result["metric"], training["folds"]
     aside = f"{data['test_rows']:,} of {data['rows']:,} rows were set aside as the test set"
     yield f"Before the search, {aside}: {data['split']}."
-    if record.named:
+    if run.named:
         yield (
-            f"The hyperparameters of a {record.model} network were searched {_search(record)}, each candidate being "
+            f"The hyperparameters of a {run.model} network were searched {_search(run)}, each candidate being "
             f"scored by its {metric} on the validation rows of {folds} folds."
         )
-        if pruned := sum(trial["status"] == "pruned" for trial in record.trials):
+        if pruned := sum(trial.status == "pruned" for trial in run.trials):
             yield f"Pruning ended {counted(pruned, 'candidate')} early."
     else:
         yield (
-            f"The initial weights of a {record.model} network were searched {_search(record)}, each candidate being "
+            f"The initial weights of a {run.model} network were searched {_search(run)}, each candidate being "
             f"scored by its loss on {1 - training['validation_size']:.0%} of the other rows."
         )
     stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
@@ -62,19 +62,19 @@ def _model_sentences(record: Record) -> Iterator[str]:
     yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."
 
 
-def _sentences(record: Record) -> Iterator[str]:
-    result = record.result
-    if record.model:
-        yield from _model_sentences(record)
+def _sentences(run: RunFacts) -> Iterator[str]:
+    result = run.result
+    if run.model:
+        yield from _model_sentences(run)
     else:
-        aims = " and ".join(f"{'maximise' if score.maximize else 'minimise'} {score.name}" for score in record.scores)
-        yield f"We searched to {aims} {_search(record)}."
+        aims = " and ".join(f"{'maximise' if score.maximize else 'minimise'} {score.name}" for score in run.scores)
+        yield f"We searched to {aims} {_search(run)}."
     versions = {"evoflock": result["version"]} | result.get("versions", {})
     yield f"Installed software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
 
 
-def data(record: Record) -> Markup | None:
-    summary = record.result.get("data") or {}
+def data(run: RunFacts) -> Markup | None:
+    summary = run.result.get("data") or {}
     counts = {
         name.replace("_", " ") + " features" * (name in ("numeric", "categorical")): value
         if isinstance(value, int)
@@ -82,22 +82,20 @@ def data(record: Record) -> Markup | None:
         for name, value in summary.items()
         if isinstance(value, int | list)
     }
-    notes = record.result.get("notes", [])
+    notes = run.result.get("notes", [])
     return section("Data", table(list(counts), [list(counts.values())]), bullets(notes)) if counts else None
 
 
-def methods(record: Record) -> Markup | None:
+def methods(run: RunFacts) -> Markup | None:
     # A report is for passing on, and a command line may hold a password.
-    settings = {
-        key: value for key, value in record.header["identity"].items() if value is not None and key != "command"
-    }
+    settings = {key: value for key, value in run.header.identity.items() if value is not None and key != "command"}
     rows = [[key, json.dumps(value, ensure_ascii=False)[:LONGEST_SETTING]] for key, value in settings.items()]
-    finalists = record.result.get("finalists", [])
+    finalists = run.result.get("finalists", [])
     ranking = [[str(each["trial"]), each["score"], each["retrained"]] for each in finalists]
-    columns = ["trial", f"{record.scores[0].name} in the search", f"{record.result.get('metric')} trained again"]
+    columns = ["trial", f"{run.scores[0].name} in the search", f"{run.result.get('metric')} trained again"]
     return section(
         "Methods",
-        paragraph(" ".join(_sentences(record))) if record.result["status"] == "complete" else None,
+        paragraph(" ".join(_sentences(run))) if run.result["status"] == "complete" else None,
         folded(f"The {number(len(ranking))} finalists", table(columns, ranking)) if ranking[1:] else None,
         folded("Settings", table(["setting", "value"], rows)),
     )

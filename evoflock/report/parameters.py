@@ -10,11 +10,11 @@ from markupsafe import Markup
 from evoflock.report.axis import Axis, shortened
 from evoflock.report.chart import BLUE, GREY, NARROW, ORANGE, WIDE, WIDTH, Chart, bars
 from evoflock.report.effects import binned, main_effects
+from evoflock.report.facts import UNUSED, RunFacts
 from evoflock.report.markup import number
 from evoflock.report.page import figure, paragraph, section, table, unbroken
 from evoflock.report.progress import score_axis
-from evoflock.report.record import UNUSED, Record
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 SHOWN_TRIALS, SHOWN_SLICES, SHOWN_EFFECTS, SHOWN_PARAMETERS = 10, 9, 15, 12
 FEWEST_TRIALS, MOST_TRIALS = 20, 5000
@@ -32,8 +32,8 @@ class _Column:
     axis: Axis
 
     @classmethod
-    def of(cls, record: Record, name: str) -> "_Column":
-        given, space = record.varied[name], record.spec.get("space", {})
+    def of(cls, run: RunFacts, name: str) -> "_Column":
+        given, space = run.varied[name], run.spec.get("space", {})
         # A model draws width_1, width_2 and so on from the one entry "width".
         entry = space.get(name, space.get(name.rpartition("_")[0]))
         if isinstance(entry, dict) and "low" in entry:
@@ -55,31 +55,31 @@ def setting(value: Any) -> str:
     return "None" if value is None else number(value)
 
 
-def trial_table(record: Record, rows: Array) -> Markup:
-    names = list(record.varied)[:SHOWN_PARAMETERS]
+def trial_table(run: RunFacts, rows: Array) -> Markup:
+    names = list(run.varied)[:SHOWN_PARAMETERS]
     lines = [
         [
-            str(record.trials[row]["trial"]),
-            *record.trials[row]["scores"],
-            *(setting(record.varied[n][row]) for n in names),
+            str(run.trials[row].trial),
+            *run.trials[row].scores,
+            *(setting(run.varied[n][row]) for n in names),
         ]
         for row in rows
     ]
-    return table(["trial", *(score.name for score in record.scores), *names], lines)
+    return table(["trial", *(score.name for score in run.scores), *names], lines)
 
 
 def assignments(params: Mapping[str, Any]) -> Markup:
     return Markup(", ").join(unbroken(f"{name} = {shortened(setting(params[name]), 60)}") for name in params)
 
 
-def best_parameters(record: Record) -> Markup | None:
-    best = record.result["best"] or {}
-    if not (params := best.get("params")) or (record.scores[1:] and not record.model):
+def best_parameters(run: RunFacts) -> Markup | None:
+    best = run.result["best"] or {}
+    if not (params := best.get("params")) or (run.scores[1:] and not run.model):
         return None
-    if record.named and "retrained" in best:
+    if run.named and "retrained" in best:
         why = f"It is trial {best['trial']}: of the best trials, the one that did best when they were trained again."
         return section("The winner", paragraph(assignments(params)), paragraph(why))
-    if record.named:
+    if run.named:
         return section("Best parameters", paragraph(assignments(params))) if len(params) > SPOKEN_PARAMETERS else None
     vector = params["x"]
     if len(vector) <= SHOWN_PARAMETERS:
@@ -88,54 +88,52 @@ def best_parameters(record: Record) -> Markup | None:
     return section("Best vector", figure(f"Its {len(vector):,} numbers", chart, "result.json holds them in full."))
 
 
-def _slice(record: Record, column: _Column, scores: Axis) -> Markup:
-    x, y = column.values, record.values[:, 0]
+def _slice(run: RunFacts, column: _Column, scores: Axis) -> Markup:
+    x, y = column.values, run.values[:, 0]
     if column.axis.categories:
         x = x + JITTER * (np.arange(len(x)) * 0.618034 % 1 - 0.5)
-    size, best = 5 if len(x) < 1000 else 2.5, record.ranking[:1]
+    size, best = 5 if len(x) < 1000 else 2.5, run.ranking[:1]
     chart = Chart(column.axis, scores, NARROW, 230)
-    chart.points(x[~record.complete], y[~record.complete], colour=GREY, size=size, faint=True)
-    chart.points(x[record.complete], y[record.complete], colour=BLUE, size=size, faint=True)
+    chart.points(x[~run.complete], y[~run.complete], colour=GREY, size=size, faint=True)
+    chart.points(x[run.complete], y[run.complete], colour=BLUE, size=size, faint=True)
     return figure(column.axis.title, chart.points(x[best], y[best], colour=ORANGE, size=9))
 
 
-def _importance(record: Record, names: list[str], shares: Array, score: str) -> Markup:
-    order, width = np.argsort(-shares, kind="stable")[:SHOWN_EFFECTS], WIDTH if record.scores[1:] else WIDE
+def _importance(run: RunFacts, names: list[str], shares: Array, score: str) -> Markup:
+    order, width = np.argsort(-shares, kind="stable")[:SHOWN_EFFECTS], WIDTH if run.scores[1:] else WIDE
     chart = bars([names[at] for at in order], 100 * shares[order], "% of the variation explained", width=width)
     caption = (
         f"Each parameter's own effect on the trials' rank by {score}, over the values that were tried. Together they "
         f"explain {shares.sum():.0%}; the rest is interaction, noise and finer detail."
     )
-    return figure(f"Importance for {score}" if record.scores[1:] else "Parameter importance", chart, caption)
+    return figure(f"Importance for {score}" if run.scores[1:] else "Parameter importance", chart, caption)
 
 
-def parameters(record: Record) -> Markup | None:
-    if not record.varied or len(record.ranking) < FEWEST_SLICED:
+def parameters(run: RunFacts) -> Markup | None:
+    if not run.varied or len(run.ranking) < FEWEST_SLICED:
         return None
-    names = list(record.varied)
-    columns = [_Column.of(record, name) for name in names]
-    rows = np.flatnonzero(np.isfinite(record.losses).all(axis=1))
+    names = list(run.varied)
+    columns = [_Column.of(run, name) for name in names]
+    rows = np.flatnonzero(np.isfinite(run.losses).all(axis=1))
     rows = rows[:: -(-len(rows) // MOST_TRIALS)]
-    shares = np.zeros((len(record.scores), len(names)))
+    shares = np.zeros((len(run.scores), len(names)))
     if len(rows) >= FEWEST_TRIALS and names[1:]:
         levels = [column.levels(rows) for column in columns]
-        shares = np.array([main_effects(levels, losses) for losses in record.losses[rows].T])
-    charts = [
-        _importance(record, names, s, score.name) for s, score in zip(shares, record.scores, strict=True) if s.any()
-    ]
+        shares = np.array([main_effects(levels, losses) for losses in run.losses[rows].T])
+    charts = [_importance(run, names, s, score.name) for s, score in zip(shares, run.scores, strict=True) if s.any()]
     if not charts and names[1:]:
         charts = [paragraph("These trials do not show which parameters matter: they are too few, or too alike.")]
-    axis, edge = score_axis(record.scores[0], record.values[:, 0])
-    pruned = " Pruned trials are grey." * any(trial["status"] == "pruned" for trial in record.trials)
+    axis, edge = score_axis(run.scores[0], run.values[:, 0])
+    pruned = " Pruned trials are grey." * any(trial.status == "pruned" for trial in run.trials)
     return section(
         "Which parameters matter",
         *charts,
         paragraph(f"Below, a dot is a trial, and the search's best is orange.{pruned} {edge}"),
-        *(_slice(record, columns[at], axis) for at in np.argsort(-shares[0], kind="stable")[:SHOWN_SLICES]),
+        *(_slice(run, columns[at], axis) for at in np.argsort(-shares[0], kind="stable")[:SHOWN_SLICES]),
     )
 
 
-def best_trials(record: Record) -> Markup | None:
-    if not record.named or not len(record.ranking):
+def best_trials(run: RunFacts) -> Markup | None:
+    if not run.named or not len(run.ranking):
         return None
-    return section("Best trials", trial_table(record, record.ranking[:SHOWN_TRIALS]))
+    return section("Best trials", trial_table(run, run.ranking[:SHOWN_TRIALS]))

@@ -7,11 +7,11 @@ from markupsafe import Markup
 
 from evoflock.report.axis import LARGEST, LOG_RATIO, Axis
 from evoflock.report.chart import BLUE, COLOURS, GREY, NARROW, ORANGE, WIDE, WIDTH, Chart
+from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, number
 from evoflock.report.page import figure, paragraph, section
-from evoflock.report.record import Record
-from evoflock.search.objective import Score
-from evoflock.search.space import Array
+from evoflock.search.results import Score
+from evoflock.search.space.base import Array
 
 SHOWN_CURVES, SHOWN_ISLANDS = 60, 32
 EARLY = 5
@@ -38,20 +38,21 @@ def score_axis(score: Score, values: Array) -> tuple[Axis, str]:
     if not score.maximize and known.min() >= 0 and known.any() and known.max() > LOG_RATIO * known[known > 0].min():
         ends = float(known[known > 0].min()), float(known.max())
         return Axis(score.name, log=True, limits=ends), "" if known.all() else "Zero is drawn at the lower edge."
-    sign = -1 if score.maximize else 1
-    losses = sign * known
+    losses = score.as_loss(known)
     # Once a search has converged nearly all its scores are alike, so the typical early one stays in view too.
     best, most = losses.min(), max(np.quantile(losses, 0.9, method="higher"), np.median(losses[:EARLY]))
     fence = float(most + (most - best))
     if most == best or losses.max() <= fence:
         return Axis(score.name), ""
-    low, high = sorted([sign * float(best), sign * fence])
-    return Axis(score.name, limits=(low, high)), f"Scores worse than {number(sign * fence)} are drawn at the edge."
+    low, high = sorted(map(score.from_loss, [float(best), fence]))
+    return Axis(
+        score.name, limits=(low, high)
+    ), f"Scores worse than {number(score.from_loss(fence))} are drawn at the edge."
 
 
 def _convergence(score: Score, at: Array, values: Array, complete: Array, each: str, width: int) -> Markup:
     axis, edge = score_axis(score, values)
-    best = (np.fmax if score.maximize else np.fmin).accumulate(np.where(complete, values, np.nan))
+    best = score.best_so_far(np.where(complete, values, np.nan))
     size = 5 if len(at) < 1000 else 3
     chart = Chart(Axis("evaluations", whole=True), axis, width)
     chart.points(at[~complete], values[~complete], "pruned", colour=GREY, size=size, faint=True)
@@ -60,29 +61,27 @@ def _convergence(score: Score, at: Array, values: Array, complete: Array, each: 
     return figure(f"Best {score.name} so far", chart, f"{'Higher' if score.maximize else 'Lower'} is better. {edge}")
 
 
-def _learning_curves(record: Record) -> Markup | None:
-    rows = [row for row, trial in enumerate(record.trials) if trial["detail"].get("curve")]
+def _learning_curves(run: RunFacts) -> Markup | None:
+    rows = [row for row, trial in enumerate(run.trials) if trial.detail.get("curve")]
     if not rows:
         return None
     shown = rows[:: -(-len(rows) // SHOWN_CURVES)]
-    best = [row for row in record.ranking[:1].tolist() if record.trials[row]["detail"].get("curve")]
+    best = [row for row in run.ranking[:1].tolist() if run.trials[row].detail.get("curve")]
     # The journal holds a curve as losses, also where the user's function reports a score to maximise.
-    score = Score("validation loss") if record.model else record.scores[0]
-    curves = {
-        row: np.array(record.trials[row]["detail"]["curve"]) * [1, -1 if score.maximize else 1] for row in shown + best
-    }
+    score = Score("validation loss") if run.model else run.scores[0]
+    curves = {row: np.array(run.trials[row].detail["curve"]) * [1, score.from_loss(1)] for row in shown + best}
     axis, edge = score_axis(score, np.concatenate([curve[:, 1] for curve in curves.values()]))
-    chart = Chart(Axis("epoch" if record.model else "step", whole=True), axis)
+    chart = Chart(Axis("epoch" if run.model else "step", whole=True), axis)
     for label, colour, complete in (("pruned", GREY, False), ("complete", COLOURS[5], True)):
-        for at, row in enumerate(row for row in shown if record.complete[row] == complete):
+        for at, row in enumerate(row for row in shown if run.complete[row] == complete):
             chart.line(curves[row][:, 0], curves[row][:, 1], "" if at else label, colour=colour, thickness=0.8)
     for row in best:
         chart.line(curves[row][:, 0], curves[row][:, 1], "best", colour=ORANGE, thickness=2.5)
     return figure("Learning curves", chart, f"{len(curves):,} of {counted(len(rows), 'trial')}. {edge}")
 
 
-def _final_training(record: Record) -> Markup | None:
-    curves = record.result.get("curves", {}).get("learning")
+def _final_training(run: RunFacts) -> Markup | None:
+    curves = run.result.get("curves", {}).get("learning")
     if not curves:
         return None
     chart = Chart(Axis("epoch", whole=True), Axis("validation loss", log=None))
@@ -91,25 +90,25 @@ def _final_training(record: Record) -> Markup | None:
     return figure("Learning curves", chart, "The final training, validated on rows that the search did not see.")
 
 
-def convergence(record: Record) -> Markup | None:
-    if not record.result["best"]:
+def convergence(run: RunFacts) -> Markup | None:
+    if not run.result["best"]:
         return None
-    curves = _learning_curves(record) or _final_training(record)
-    width = WIDTH if curves or record.scores[1:] else WIDE
-    if record.trials:
-        at = np.arange(1, len(record.trials) + 1)
+    curves = _learning_curves(run) or _final_training(run)
+    width = WIDTH if curves or run.scores[1:] else WIDE
+    if run.trials:
+        at = np.arange(1, len(run.trials) + 1)
         charts = [
-            _convergence(score, at, values, record.complete, "trial", width)
-            for score, values in zip(record.scores, record.values.T, strict=True)
+            _convergence(score, at, values, run.complete, "trial", width)
+            for score, values in zip(run.scores, run.values.T, strict=True)
         ]
     else:
-        at, values = record.generations["evaluations"].to_numpy().cumsum(), record.generations["score"].to_numpy(float)
-        charts = [_convergence(record.scores[0], at, values, np.isfinite(values), "best of a generation", width)]
+        at, values = run.generations["evaluations"].to_numpy().cumsum(), run.generations["score"].to_numpy(float)
+        charts = [_convergence(run.scores[0], at, values, np.isfinite(values), "best of a generation", width)]
     return section("Convergence", *charts, curves)
 
 
-def _by_island(record: Record) -> Iterator[Markup]:
-    table = record.generations
+def _by_island(run: RunFacts) -> Iterator[Markup]:
+    table = run.generations
     island, generation = table["island"].to_numpy(), table["generation"].to_numpy()
     numbers = np.unique(island)[:SHOWN_ISLANDS].tolist()
     for column in (name for name in table.columns if name not in BOOKKEEPING):
@@ -117,7 +116,7 @@ def _by_island(record: Record) -> Iterator[Markup]:
         title, label, log = COLUMNS.get(column, (column.replace("_", " ").capitalize(), column, None))
         if np.count_nonzero(values[np.isfinite(values)]) < 2:
             continue
-        axis = Axis(label or record.scores[0].name, log=log)
+        axis = Axis(label or run.scores[0].name, log=log)
         chart = Chart(Axis("generation", whole=True), axis, NARROW, 220)
         for each in numbers:
             name = f"{'' if each else 'island '}{each}" if 1 < len(numbers) <= len(COLOURS) else ""
@@ -126,20 +125,20 @@ def _by_island(record: Record) -> Iterator[Markup]:
         yield figure(title, chart)
 
 
-def populations(record: Record) -> Markup | None:
-    charts = list(_by_island(record))
-    islands = record.generations["island"].nunique()
+def populations(run: RunFacts) -> Markup | None:
+    charts = list(_by_island(run))
+    islands = run.generations["island"].nunique()
     crowded = islands > len(COLOURS) and charts
     note = paragraph(f"A line is an island: {min(islands, SHOWN_ISLANDS)} of {islands}.") if crowded else None
     return section("Generations", note, *charts)
 
 
-def minima(record: Record) -> Markup | None:
-    findings = record.result.get("findings", {})
+def minima(run: RunFacts) -> Markup | None:
+    findings = run.result.get("findings", {})
     if not (found := findings.get("minima")):
         return None
     scores, counts = (np.array([each[key] for each in found], np.float64) for key in ("score", "count"))
-    axis, edge = score_axis(record.scores[0], scores)
+    axis, edge = score_axis(run.scores[0], scores)
     chart = Chart(axis, Axis("descents that ended there", whole=True), WIDE, 240)
     chart.segments((scores, scores), (0, counts), thickness=1.2).points(scores, counts, colour=BLUE)
     caption = (

@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from evoflock.report import front, held_out, methods, parameters, progress, workers
 from evoflock.report.axis import shortened
+from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, join, number
 from evoflock.report.page import facts, page, paragraph, section, table, warning
-from evoflock.report.record import Record
 
 SHOWN_ERRORS, LONGEST_ERROR = 10, 300
 UNFINISHED = {
@@ -20,37 +20,37 @@ UNFINISHED = {
 }
 
 
-def _answer(record: Record) -> str:
-    result, score = record.result, record.scores[0]
+def _answer(run: RunFacts) -> str:
+    result, score = run.result, run.scores[0]
     spent, best = counted(result["evaluations"], "evaluation"), result["best"]
     if result["test"]:
         metric = result["metric"]
         return (
-            f"The best {record.model} network of {result['evaluations']:,} has a test {metric} of "
+            f"The best {run.model} network of {result['evaluations']:,} has a test {metric} of "
             f"{number(result['test'][metric])} (95% interval {held_out.interval(result['test_interval'][metric])})."
         )
     if not best:
         return f"No trial has a score after {spent}."
-    if record.scores[1:]:
-        names = " against ".join(each.name for each in record.scores)
-        return f"After {spent}, the front of {names} holds {counted(len(front.on_front(record)), 'trial')}."
+    if run.scores[1:]:
+        names = " against ".join(each.name for each in run.scores)
+        return f"After {spent}, the front of {names} holds {counted(len(front.on_front(run)), 'trial')}."
     said = f"After {spent}, the {'highest' if score.maximize else 'lowest'} {score.name} is {number(best['score'], 6)}"
-    spoken = record.named and len(best["params"]) <= parameters.SPOKEN_PARAMETERS
+    spoken = run.named and len(best["params"]) <= parameters.SPOKEN_PARAMETERS
     return join([said, ", at ", parameters.assignments(best["params"]), "."]) if spoken else f"{said}."
 
 
-def _facts(record: Record) -> Markup:
-    result = record.result
-    named: dict[str, Any] = {"strategy": record.strategy, "evaluations": result["evaluations"]}
+def _facts(run: RunFacts) -> Markup:
+    result = run.result
+    named: dict[str, Any] = {"strategy": run.strategy, "evaluations": result["evaluations"]}
     if best := result["best"]:
-        name = record.scores[0].name
+        name = run.scores[0].name
         named[f"{name} in the search" if "retrained" in best else f"best {name}"] = best["score"]
     if result.get("failures"):
         named["failed"] = result["failures"]
     if "seconds" in result:
         seconds = sum(result["seconds"].values())
         named["time"] = f"{seconds:.2g} s" if seconds < 90 else str(timedelta(seconds=round(seconds)))
-    return facts(named | {"seed": str(record.spec["seed"])})
+    return facts(named | {"seed": str(run.spec["seed"])})
 
 
 def _first_line(error: str) -> str:
@@ -58,8 +58,8 @@ def _first_line(error: str) -> str:
     return shortened(error.strip().partition("\n")[0], LONGEST_ERROR)
 
 
-def _remarks(record: Record) -> list[Markup]:
-    result, stopped = record.result, record.result.get("stopped")
+def _remarks(run: RunFacts) -> list[Markup]:
+    result, stopped = run.result, run.result.get("stopped")
     said = [result["verdict"]] if result["test"] else []
     if stopped not in (None, "budget"):
         said.append("The search ran out of time." if stopped == "timeout" else f"The search ended early ({stopped}).")
@@ -74,32 +74,32 @@ def _remarks(record: Record) -> list[Markup]:
     return [*map(paragraph, said), *map(warning, warnings)]
 
 
-def _failures(record: Record) -> Markup | None:
+def _failures(run: RunFacts) -> Markup | None:
     causes = Counter(
-        _first_line(trial["detail"].get("error") or "The score was not a finite number.")
-        for trial in record.trials
-        if trial["status"] == "failed"
+        _first_line(trial.detail.get("error") or "The score was not a finite number.")
+        for trial in run.trials
+        if trial.status == "failed"
     )
     return section("Failed trials", table(["cause", "trials"], causes.most_common(SHOWN_ERRORS))) if causes else None
 
 
-def render(record: Record) -> bytes:
+def render(run: RunFacts) -> bytes:
     return page(
-        f"evoflock run {record.folder.path.name}",
-        join([UNFINISHED.get(record.result["status"]), _answer(record)]),
-        *_remarks(record),
-        _facts(record),
-        held_out.held_out(record),
-        front.front(record),
-        progress.convergence(record),
-        parameters.best_parameters(record),
-        parameters.parameters(record),
-        parameters.best_trials(record),
-        held_out.predictions(record),
-        progress.minima(record),
-        progress.populations(record),
-        _failures(record),
-        workers.workers(record),
-        methods.data(record),
-        methods.methods(record),
+        f"evoflock run {run.folder.path.name}",
+        join([UNFINISHED.get(run.result["status"]), _answer(run)]),
+        *_remarks(run),
+        _facts(run),
+        held_out.held_out(run),
+        front.front(run),
+        progress.convergence(run),
+        parameters.best_parameters(run),
+        parameters.parameters(run),
+        parameters.best_trials(run),
+        held_out.predictions(run),
+        progress.minima(run),
+        progress.populations(run),
+        _failures(run),
+        workers.workers(run),
+        methods.data(run),
+        methods.methods(run),
     )

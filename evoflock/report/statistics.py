@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 ALPHA = 0.05
 FEWEST_FOR_INTERVAL = 6
@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
         return self if sign > 0 else Estimate(-self.value, -self.high, -self.low)
 
 
-class Paired(NamedTuple):
+class PairedTest(NamedTuple):
     gain: Estimate
     """By how much the first is ahead."""
     effect: float
@@ -56,14 +56,14 @@ def estimate(values: Array, folds: int | None = None) -> Estimate:
         return Estimate(float(np.median(known)), float(ordered[outside]), float(ordered[-1 - outside]))
 
 
-def paired(first: Array, second: Array, folds: int | None = None) -> Paired:
+def paired(first: Array, second: Array, folds: int | None = None) -> PairedTest:
     """Wilcoxon's signed-rank test. For outer `folds`, which are not independent, the corrected t-test."""
     with np.errstate(invalid="ignore"):
         gains = np.where(first == second, 0.0, second - first)
     gains = gains[np.isfinite(gains) if folds else ~np.isnan(gains)]
     gain, uneven = estimate(gains, folds), gains[gains != 0]
     if not len(uneven) or len(gains) < 2:
-        return Paired(gain, 0.0, 1.0)
+        return PairedTest(gain, 0.0, 1.0)
     ranks = np.sign(uneven) * stats.rankdata(np.abs(uneven))
     if folds:
         with np.errstate(divide="ignore"):
@@ -71,7 +71,7 @@ def paired(first: Array, second: Array, folds: int | None = None) -> Paired:
     else:
         # With tied ranks the exact p-value is a little too high. SciPy's own choice is then slow.
         p = stats.wilcoxon(ranks, method="exact" if len(ranks) <= 50 else "auto").pvalue
-    return Paired(gain, float(ranks.sum() / np.abs(ranks).sum()), float(p))
+    return PairedTest(gain, float(ranks.sum() / np.abs(ranks).sum()), float(p))
 
 
 def holm(p: Array) -> Array:

@@ -7,10 +7,11 @@ from markupsafe import Markup
 
 from evoflock.report.axis import Axis
 from evoflock.report.chart import WIDE, Chart
+from evoflock.report.facts import RunFacts
 from evoflock.report.page import figure, folded, section, table
-from evoflock.report.record import Record
-from evoflock.search.journal import Journal
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
+from evoflock.search.store.journal import Journal
+from evoflock.search.store.records import Begin, Generations, Scored
 
 SHOWN_WORKERS = 64
 
@@ -19,12 +20,12 @@ def tasks_by_worker(journal: Journal) -> dict[str, Array]:
     """For each worker, when its tasks began and ended, on a clock that stands still between two resumes."""
     begins: list[float] = []
     found: dict[tuple[str, float], float] = {}
-    for record in journal.read("begin", "scored", "generations"):
-        if record["kind"] == "begin":
-            begins.append(record["time"])
-        elif "time" in record:
+    for record in journal.read(Begin, Scored, Generations):
+        if isinstance(record, Begin):
+            begins.append(record.time)
+        elif isinstance(record, Scored | Generations) and record.time is not None:
             # An island's task writes its trials and then its generations. The last record has the whole time.
-            found[record["worker"], record["time"]] = record["seconds"]
+            found[record.worker, record.time] = record.seconds
     ends = sorted(end for _, end in found)
     last = [ends[at - 1] if (at := bisect_left(ends, begin)) else begin for begin in begins[1:]]
     lengths = [max(0, end - begin) for begin, end in zip(begins, last, strict=False)]
@@ -36,10 +37,10 @@ def tasks_by_worker(journal: Journal) -> dict[str, Array]:
     return {worker: np.array(spans) for worker, spans in tasks.items()}
 
 
-def workers(record: Record) -> Markup | None:
-    if record.spec.get("workers") == 1 and not record.spec.get("address"):
+def workers(run: RunFacts) -> Markup | None:
+    if run.spec.get("workers") == 1 and not run.spec.get("address"):
         return None
-    tasks = tasks_by_worker(record.folder.journal)
+    tasks = tasks_by_worker(run.folder.journal)
     if len(tasks) < 2:
         return None
     names = sorted(tasks, key=lambda name: (len(name), name))

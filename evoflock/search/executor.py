@@ -3,12 +3,9 @@
 from collections.abc import Callable, Generator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from evoflock.search.errors import RunError
-
-if TYPE_CHECKING:
-    from evoflock.search.objective import Objective
 
 T = TypeVar("T")
 
@@ -20,7 +17,7 @@ LISTENER: ContextVar[Callable[[Any], Any]] = ContextVar("listener")
 class Task:
     """The call `function(objective, *args)`. It is pure, so a lost task is simply run again."""
 
-    objective: "Objective"
+    objective: Any
     """Workers keep it, with its data, from one task to the next."""
     function: Callable[..., Any]
     args: tuple[Any, ...] = ()
@@ -28,7 +25,7 @@ class Task:
     start_by: float | None = None
     """On the driver's `time.monotonic` clock. A task that is still queued then has expired."""
     followers: float = 0
-    """About how many tasks of this size the job has still to run."""
+    """About how many tasks of this size the workflow has still to run."""
     listener: Callable[[Any], Any] | None = None
     """Answers the running task's messages, on the driver. A task that has one is not pure."""
 
@@ -88,18 +85,18 @@ class Executor(Protocol):
     def wait(self) -> list[Done]:
         """Block until a task has ended or there is more room."""
 
-    def release(self, objective: "Objective") -> None:
+    def release(self, objective: Any) -> None:
         """No more tasks of this objective will come."""
 
     def close(self) -> None:
         """Stop every process that this executor started."""
 
 
-Job: TypeAlias = Generator[Sequence[Task], Done, T]
+Workflow: TypeAlias = Generator[Sequence[Task], Done, T]
 """Work on the driver. It yields the tasks that can start now, and is resumed with one that has ended."""
 
 
-def gather(tasks: Sequence[Task]) -> Job[list[Any]]:
+def gather(tasks: Sequence[Task]) -> Workflow[list[Any]]:
     """Run tasks side by side, and give their values in order."""
     values: dict[Task, Any] = {}
     while len(values) < len(tasks):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from evoflock.search.errors import InputError, suggest
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     path: str
     summary: str
 
@@ -15,7 +15,7 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class Registry:
     kind: str
-    entries: dict[str, Entry]
+    entries: dict[str, Listing]
 
     def load(self, name: str) -> Any:
         if name not in self.entries:

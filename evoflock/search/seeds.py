@@ -6,9 +6,9 @@ import numpy as np
 
 
 def _sequence(key: tuple[int | str, ...]) -> np.random.SeedSequence:
-    words = [crc32(part.encode()) if isinstance(part, str) else int(part) for part in key]
+    entropy = [crc32(part.encode()) if isinstance(part, str) else int(part) for part in key]
     # SeedSequence ignores trailing zeros, so the length tells (seed, 1) from (seed, 1, 0).
-    return np.random.SeedSequence([*words, len(words)])
+    return np.random.SeedSequence([*entropy, len(entropy)])
 
 
 def stream(*key: int | str) -> np.random.Generator:

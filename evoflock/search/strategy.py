@@ -8,19 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from evoflock.search.objective import Detail, Results, Score
+from evoflock.search.results import Results, Score
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
-from evoflock.search.space import Array, Space, Values
+from evoflock.search.space.base import Array, Space, Values
 
 COPIES_OF_A_ROUND = 14
-MOST_GENES = 10_000_000
-"""In a round of the default size."""
-
-
-def fitting(population: int, space: Space) -> int:
-    """A default population, smaller where the vectors are very long."""
-    return min(population, MOST_GENES // space.size)
 
 
 class StrategySettings(Settings):
@@ -92,34 +85,28 @@ class Strategy(ABC):
 
     def uniform(self, random: np.random.Generator, count: int) -> Array:
         """Genes drawn evenly from the whole space."""
-        return self.space.low + (self.space.high - self.space.low) * random.random((count, self.space.size))
+        shares: Array = random.random((count, self.space.size))
+        return np.asarray(self.space.low + (self.space.high - self.space.low) * shares)
 
     @abstractmethod
     def ask(self, round: int) -> Values:
         """The candidates of a round: perhaps none."""
 
     @abstractmethod
-    def tell(self, round: int, values: Values, losses: Array) -> None:
-        """Learn from a round. `losses` has shape (candidates, objectives) and is NaN for a failure.
+    def tell(self, round: int, values: Values, results: Results) -> None:
+        """Learn from a round. `values` are the points that were really scored, which evaluation may have moved."""
 
-        `values` are the points that were really scored, which evaluation may have moved.
-        """
-
-    def recall(self, round: int, values: Values) -> None:
-        """On resume: stand as after asking this round, whose candidates the journal holds."""
+    def recall(self, round: int) -> None:
+        """On resume, in place of `ask`: stand as after asking this round, whose candidates the journal holds."""
         self.ask(round)
 
-    def amend(self, round: int, values: Values) -> None:
-        """These will be scored for the round just asked, with starting points put in and repeats replaced."""
+    def will_score(self, round: int, values: Values) -> None:
+        """The round just asked, with starting points put in and repeats replaced."""
         return
 
     def constrained(self, values: Values, results: Results) -> Results:
         """With the constraints of these candidates, if it is the strategy that knows them."""
         return results
-
-    def take_details(self, round: int, details: list[Detail] | None) -> None:
-        """What else is known of the round that is about to be told."""
-        return
 
     def generation(self) -> dict[str, float]:
         """Columns for the log of the round last told, such as the rates used. NaN where unknown."""

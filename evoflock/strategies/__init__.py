@@ -1,20 +1,24 @@
 """Ways to propose candidates. A new one is a file here and a line in this registry."""
 
-from evoflock.search.registry import Entry, Registry
+from evoflock.search.registry import Listing, Registry
 
 STRATEGIES = Registry(
     "strategy",
     {
-        "tpe": Entry("evoflock.strategies.tpe:TPE", "Optuna's tree-structured Parzen estimator"),
-        "gp": Entry("evoflock.strategies.bayesian:GP", "Optuna's Gaussian process, for few and costly trials"),
-        "nsga2": Entry("evoflock.strategies.sampled:NSGA2", "Optuna's NSGA-II, for several objectives"),
-        "ga": Entry("evoflock.strategies.ga:GA", "genetic algorithm with roulette selection and fixed rates"),
-        "aga": Entry("evoflock.strategies.aga:AGA", "genetic algorithm whose rates adapt to each individual"),
-        "iga": Entry("evoflock.strategies.iga:IGA", "genetic algorithm with selection by thirds and adaptive rates"),
-        "de": Entry("evoflock.strategies.de:DE", "differential evolution"),
-        "cma": Entry("evoflock.strategies.cma:CMA", "DEAP's CMA-ES, with bounds and restarts"),
-        "restart": Entry("evoflock.strategies.restart:Restart", "local descents until the lowest minimum recurs"),
-        "random": Entry("evoflock.strategies.random:Random", "uniform draws"),
-        "grid": Entry("evoflock.strategies.grid:Grid", "every combination of evenly spread values"),
+        "tpe": Listing("evoflock.strategies.samplers.tpe:TPE", "Optuna's tree-structured Parzen estimator"),
+        "gp": Listing(
+            "evoflock.strategies.samplers.bayesian:GP", "Optuna's Gaussian process, for few and costly trials"
+        ),
+        "nsga2": Listing("evoflock.strategies.samplers.sampled:NSGA2", "Optuna's NSGA-II, for several objectives"),
+        "ga": Listing("evoflock.strategies.genetic.ga:GA", "genetic algorithm with roulette selection and fixed rates"),
+        "aga": Listing("evoflock.strategies.genetic.aga:AGA", "genetic algorithm whose rates adapt to each individual"),
+        "iga": Listing(
+            "evoflock.strategies.genetic.iga:IGA", "genetic algorithm with selection by thirds and adaptive rates"
+        ),
+        "de": Listing("evoflock.strategies.de:DE", "differential evolution"),
+        "cma": Listing("evoflock.strategies.cma:CMA", "DEAP's CMA-ES, with bounds and restarts"),
+        "restart": Listing("evoflock.strategies.restart:Restart", "local descents until the lowest minimum recurs"),
+        "random": Listing("evoflock.strategies.random:Random", "uniform draws"),
+        "grid": Listing("evoflock.strategies.grid:GridSearch", "every combination of evenly spread values"),
     },
 )

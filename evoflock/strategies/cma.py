@@ -9,7 +9,8 @@ from pydantic import Field
 from threadpoolctl import ThreadpoolController
 
 from evoflock.search.errors import InputError
-from evoflock.search.space import Array, Space, Values
+from evoflock.search.results import Results
+from evoflock.search.space.base import Array, Space, Values
 from evoflock.search.strategy import Context, Population, PopulationSettings
 
 MAX_DIMENSION = 1000
@@ -73,9 +74,9 @@ class CMA(Population):
         self._genes = (low + (high - low) * (1 - np.abs(self._samples % 2 - 1))).clip(low, high)
         return self.space.decode(self._genes)
 
-    def tell(self, round: int, values: Values, losses: Array) -> None:
+    def tell(self, round: int, values: Values, results: Results) -> None:
         now = self._now
-        self._losses = losses = np.where(np.isnan(losses[:, 0]), np.inf, losses[:, 0])
+        self._losses = losses = results.first_losses
         genes = self.space.encode(values, like=self._genes)
         moved = (genes != self._genes).any(axis=1)
         self._samples[moved] = (genes[moved] - self.space.low) / (self.space.high - self.space.low)

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 from evoflock.search.strategy import PopulationSettings
 from evoflock.strategies.individuals import Individuals
 

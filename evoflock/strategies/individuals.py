@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.search.space import Array, Space, Values, Vector
-from evoflock.search.strategy import Context, Population, fitting
+from evoflock.search.results import Results
+from evoflock.search.space.base import Array, Space, Values
+from evoflock.search.strategy import Context, Population
 
 
 class Individuals(Population):
@@ -23,7 +24,7 @@ class Individuals(Population):
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        return {"population": fitting(100 if space.size > 20 else 50, space) if isinstance(space, Vector) else 26}
+        return {"population": space.customs.population}
 
     def first(self, random: np.random.Generator) -> Array:
         """The first generation."""
@@ -52,11 +53,11 @@ class Individuals(Population):
             self._children[same], self._child_losses[same] = children[same], self.losses[parents[same]]
         return self.space.decode(self._children[np.isnan(self._child_losses)])
 
-    def tell(self, round: int, values: Values, losses: Array) -> None:
+    def tell(self, round: int, values: Values, results: Results) -> None:
         children, child_losses = self._children, self._child_losses
         new = np.flatnonzero(np.isnan(child_losses))
         children[new] = self.space.encode(values, like=children[new])
-        child_losses[new] = np.where(np.isnan(losses[:, 0]), np.inf, losses[:, 0])
+        child_losses[new] = results.first_losses
         self._keep(*((children, child_losses) if self._afresh else self.replace(children, child_losses)))
 
     def _keep(self, genes: Array, losses: Array) -> None:

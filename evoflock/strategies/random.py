@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.search.space import Array, Space, Values, Vector
-from evoflock.search.strategy import Population, fitting
+from evoflock.search.results import Results
+from evoflock.search.space.base import Array, Space, Values
+from evoflock.search.strategy import Population
 
 
 class Random(Population):
@@ -15,12 +16,12 @@ class Random(Population):
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        return {"population": fitting(200, space) if isinstance(space, Vector) else 32}
+        return {"population": space.customs.draws}
 
     def ask(self, round: int) -> Values:
         return self.space.decode(self.uniform(self.random(round), self.settings.population))
 
-    def tell(self, round: int, values: Values, losses: Array) -> None:
+    def tell(self, round: int, values: Values, results: Results) -> None:
         """It learns nothing."""
 
     def emigrants(self, count: int) -> tuple[Array, Array]:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from evoflock.search.space import Array, Space, Values
-from evoflock.search.strategy import Context, Strategy, StrategySettings, fitting
+from evoflock.search.results import Results
+from evoflock.search.space.base import Space, Values
+from evoflock.search.strategy import Context, Strategy, StrategySettings
 
 SMALLEST_SCALE = 1e-3
 """Near zero, the tolerance is relative to this."""
@@ -35,7 +36,7 @@ class Restart(Strategy):
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        return {"population": fitting(32, space)}
+        return {"population": min(32, space.customs.draws)}
 
     def __init__(self, context: Context, settings: RestartSettings) -> None:
         super().__init__(context, settings)
@@ -66,8 +67,8 @@ class Restart(Strategy):
         self.counts.insert(at, 1)
         return at == 0
 
-    def tell(self, round: int, values: Values, losses: Array) -> None:
-        settings, self._losses, self._radius_used = self.settings, losses[:, 0], self.radius
+    def tell(self, round: int, values: Values, results: Results) -> None:
+        settings, self._losses, self._radius_used = self.settings, results.losses[:, 0], self.radius
         rows = np.argsort(self._losses)[: np.isfinite(self._losses).sum()]
         if sum(self._record(float(self._losses[row])) for row in rows):
             self.centre = self.space.encode(values, like=self._starts)[rows[0]].clip(self.space.low, self.space.high)
@@ -84,6 +85,6 @@ class Restart(Strategy):
     def findings(self, untold: Sequence[float] = ()) -> dict[str, Any]:
         for loss in sorted(filter(np.isfinite, untold)):
             self._record(loss)
-        sign = -1 if self.context.scores[0].maximize else 1
-        found = [{"score": sign * loss, "count": count} for loss, count in zip(self.minima, self.counts, strict=True)]
+        scores = map(self.context.scores[0].from_loss, self.minima)
+        found = [{"score": score, "count": count} for score, count in zip(scores, self.counts, strict=True)]
         return {"distinct_minima": len(found), "minima": found[:REPORTED_MINIMA]}

@@ -10,13 +10,14 @@ import numpy as np
 import psutil
 
 import evoflock as ef
-from evoflock.api.job import run_job
-from evoflock.api.prepare import prepare
-from evoflock.api.progress import Display
+from evoflock.api.assembly.prepare import prepare
+from evoflock.api.running.conduct import conduct
+from evoflock.api.running.progress import Display
 from evoflock.api.spec import collect
-from evoflock.search.drive import drive
-from evoflock.search.folder import RunFolder
-from evoflock.search.objective import Objective, Results, Score
+from evoflock.search.loop.drive import drive
+from evoflock.search.objective import Objective
+from evoflock.search.results import Results, Score
+from evoflock.search.store.folder import RunFolder
 
 SPACE = {"x": ef.Float(-5, 5), "n": ef.Int(1, 9), "kind": ef.Choice(["a", "b"])}
 
@@ -42,7 +43,7 @@ class Blank(Objective):
 def run_on(executor, out, **settings):
     prepared, folder = prepare(collect(None, {"device": "cpu"} | settings)), RunFolder(out)
     with folder.owned():
-        drive(executor, [run_job(prepared, folder, Display())])
+        drive(executor, [conduct(prepared, folder, Display())])
     executor.release(prepared.plan.objective)
     return ef.load(out)
 

@@ -8,10 +8,10 @@ import pytest
 
 import evoflock as ef
 from evoflock.cluster import auto, machine
-from evoflock.cluster.actors import Actors
 from evoflock.cluster.auto import Auto
 from evoflock.cluster.inprocess import InProcess
 from evoflock.cluster.open import local_places, open_executor, resolve_device
+from evoflock.cluster.ray.actors import Actors
 from evoflock.cluster.settings import ClusterSettings
 from tests import support
 from tests.cluster.running import SPACE, bowl, run_on

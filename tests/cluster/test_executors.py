@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 import evoflock as ef
-from evoflock.cluster.actors import Actors
 from evoflock.cluster.auto import Auto
 from evoflock.cluster.inprocess import InProcess
-from evoflock.search.drive import drive
+from evoflock.cluster.ray.actors import Actors
 from evoflock.search.executor import Task, consult, gather
+from evoflock.search.loop.drive import drive
 from tests import support
 from tests.cluster.running import SPACE, Blank, alive, bowl, die, first_time, outcome, run_on, sleepy
 

@@ -13,7 +13,7 @@ import pytest
 
 import evoflock as ef
 from evoflock.cluster import quiet
-from evoflock.cluster.actors import Actors
+from evoflock.cluster.ray.actors import Actors
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.search.executor import Task
 from tests import support

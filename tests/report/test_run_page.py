@@ -13,17 +13,19 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import evoflock as ef
-from evoflock.api import report as writing
-from evoflock.api.job import run_job
-from evoflock.api.prepare import prepare
-from evoflock.api.progress import Display
+from evoflock.api.assembly.prepare import prepare
+from evoflock.api.results.predict import export_held_out
+from evoflock.api.running.conduct import conduct
+from evoflock.api.running.progress import Display
 from evoflock.api.spec import collect
 from evoflock.cluster.inprocess import InProcess
+from evoflock.report import run_page
 from evoflock.report.workers import tasks_by_worker
-from evoflock.search.drive import drive
-from evoflock.search.finishing import Finishing
-from evoflock.search.folder import RunFolder
-from evoflock.search.journal import Journal
+from evoflock.search.loop.drive import drive
+from evoflock.search.objective import Finishing
+from evoflock.search.store.folder import RunFolder
+from evoflock.search.store.journal import Journal
+from evoflock.search.store.records import Begin, Generations, Scored
 from tests.support import QUICK, cli, minimize, patients, run, wait_until
 
 SPACE = {"x": ef.Float(-5, 5), "rate": ef.Float(1e-4, 1, log=True), "n": ef.Int(1, 9), "kind": ef.Choice(["a", None])}
@@ -100,9 +102,9 @@ def test_held_out_predictions_are_exported_on_request(tabular):
         done.result["test"]["auc"]
     )
     with pytest.raises(ef.InputError, match="exists"):
-        writing.export_held_out(done.path, Path("held.csv"))
+        export_held_out(done.path, Path("held.csv"))
     with pytest.raises(ef.InputError, match="no held-out predictions"):
-        writing.held_out(minimize(bowl, SPACE, strategy="random", budget=2).path)
+        minimize(bowl, SPACE, strategy="random", budget=2).held_out()
 
 
 def test_held_out_rows_need_the_very_data_of_the_run(tabular):
@@ -173,13 +175,13 @@ def test_islands_each_have_a_line(browser):
 
 def test_workers_are_timed_on_a_clock_that_stands_still_between_resumes(tmp_path):
     journal = Journal(tmp_path / "journal")
-    journal.append("begin", time=100)
-    journal.append("scored", worker="a", time=104, seconds=3)
-    journal.append("scored", worker="b", time=105, seconds=1)
-    journal.append("generations", worker="b", time=105, seconds=2)
-    journal.append("generations", worker="", seconds=5)
-    journal.append("begin", time=900)
-    journal.append("scored", worker="a", time=903, seconds=2)
+    journal.append(Begin(time=100))
+    journal.append(Scored(0, [], {}, worker="a", time=104, seconds=3))
+    journal.append(Scored(0, [], {}, worker="b", time=105, seconds=1))
+    journal.append(Generations([], [], worker="b", time=105, seconds=2))
+    journal.append(Generations([], [], seconds=5))
+    journal.append(Begin(time=900))
+    journal.append(Scored(1, [], {}, worker="a", time=903, seconds=2))
     journal.close()
     found = {name: spans.tolist() for name, spans in tasks_by_worker(journal).items()}
     assert found == {"a": [[1, 4], [6, 8]], "b": [[3, 5]]}
@@ -205,7 +207,7 @@ def test_a_running_and_an_interrupted_run_have_reports(browser):
         calls.append(params)
         if len(calls) in (1, 200):
             Path(f"at{len(calls)}").mkdir()
-            writing.report("run").rename(f"at{len(calls)}/report.html")
+            ef.load("run").report().rename(f"at{len(calls)}/report.html")
         if len(calls) == 200:
             raise KeyboardInterrupt
         return bowl(params)
@@ -214,7 +216,7 @@ def test_a_running_and_an_interrupted_run_have_reports(browser):
         minimize(loss, SPACE, strategy="ga", budget=500, out="run")
     assert look(browser, "at1")[1] == "This run is still going. No trial has a score after 0 evaluations."
     assert re.match(r"This run is still going\. After 1\d\d evaluations", look(browser, "at200")[1])
-    writing.report("run")
+    ef.load("run").report()
     assert look(browser, "run")[1].startswith("This run was interrupted. After 1")
 
 
@@ -240,7 +242,7 @@ def test_odd_scores_can_be_drawn(scores, budget):
 
 
 def test_a_failure_to_draw_loses_nothing(monkeypatch):
-    monkeypatch.setattr(writing, "render", lambda record: 1 / 0)
+    monkeypatch.setattr(run_page, "render", lambda record: 1 / 0)
     with pytest.warns(RuntimeWarning, match="report could not be written: ZeroDivisionError"):
         done = minimize(bowl, SPACE, strategy="random", budget=5)
     assert (done.status, len(done.trials)) == ("complete", 5)
@@ -284,7 +286,7 @@ def test_sharing_baselines_and_skipping_the_report_change_no_result():
     def shared(name, **changes):
         folder = RunFolder(name)
         with folder.owned():
-            drive(InProcess(), [run_job(prepare(collect(None, settings | changes)), folder, Display(), finishing)])
+            drive(InProcess(), [conduct(prepare(collect(None, settings | changes)), folder, Display(), finishing)])
         return ef.load(name)
 
     shared("first", strategy="random")

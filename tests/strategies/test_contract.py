@@ -1,12 +1,14 @@
 """What every strategy must do. A new one joins by being in the registry."""
 
+from dataclasses import replace
+
 import numpy as np
 import optuna
 import pytest
 from deap import base, tools
 
 import evoflock as ef
-from evoflock.api.recipes import strategy_class
+from evoflock.api.assembly.strategy import strategy_class
 from evoflock.search.strategy import Population
 from evoflock.strategies import STRATEGIES
 from tests.support import minimize, trials_of
@@ -121,14 +123,43 @@ def test_one_island_gives_the_same_trials_on_the_driver_and_in_a_task(name):
     assert trials_of("task") == trials_of("driver")
 
 
-@pytest.mark.parametrize("name", [name for name in EVERY if name not in ("random", "grid")])
-def test_it_clearly_beats_random_search_on_a_shifted_sphere(name):
-    evolves = name in POPULATIONS
-    budget = 1500 if evolves else {"gp": 28, "nsga2": 480}.get(name, 128)
+BOWLS = {"vector": VECTOR, "named": {name: ef.Float(-5, 5) for name in "abc"} | {"rate": NAMED["rate"]}}
+
+
+def bowl(points):
+    if isinstance(points, list):
+        points = np.array([[each["a"], each["b"], each["c"], 5 + np.log10(each["rate"])] for each in points])
+    return np.square(points - SHIFT).sum(axis=1)
+
+
+def gain_over_random(strategy, budget, kind, seeds):
+    """How many times lower its median loss is."""
 
     def typical(strategy, seeds):
-        settings = {"batch": True, "strategy": strategy, "budget": budget}
-        runs = [minimize(lambda x: np.square(x - SHIFT).sum(axis=1), VECTOR, seed=seed, **settings) for seed in seeds]
+        runs = [minimize(bowl, BOWLS[kind], batch=True, strategy=strategy, budget=budget, seed=seed) for seed in seeds]
         return np.median([run.best_score for run in runs])
 
-    assert typical(EVERY[name], range(3 if evolves else 1)) < typical("random", range(5)) / 3
+    return typical("random", range(10, 17)) / max(typical(strategy, range(seeds)), 1e-12)
+
+
+CLEAR_GAIN = 3
+
+
+@both_spaces
+@pytest.mark.parametrize("name", [name for name in EVERY if name not in ("random", "grid")])
+def test_it_clearly_beats_random_search(name, kind):
+    budget = 1500 if name in POPULATIONS else {"gp": 28, "nsga2": 480}.get(name, 128)
+    assert gain_over_random(EVERY[name], budget, kind, seeds=1 if name == "gp" else 3) > CLEAR_GAIN
+
+
+class Aimless(ef.GA):
+    """It crosses and mutates, but takes no notice of a loss."""
+
+    def tell(self, round, values, results):
+        super().tell(round, values, replace(results, losses=self.random(round, "noise").random(results.losses.shape)))
+
+
+@both_spaces
+@pytest.mark.parametrize("strategy", [Aimless, lambda seed: optuna.samplers.RandomSampler(seed)])
+def test_a_strategy_that_learns_nothing_falls_short_of_that(strategy, kind):
+    assert gain_over_random(strategy, 1500 if strategy is Aimless else 128, kind, seeds=3) < CLEAR_GAIN

@@ -6,8 +6,8 @@ import pytest
 from optuna.samplers import TPESampler
 
 import evoflock as ef
-from evoflock.api.export import export_optuna
-from evoflock.search.front import pareto
+from evoflock.api.results.export import export_optuna
+from evoflock.search.results import pareto
 from tests.support import QUICK, minimize, patients, run
 
 

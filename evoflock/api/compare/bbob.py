@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from evoflock.search.errors import InputError
 from evoflock.search.settings import Settings
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 PRECISION = 1e-8
 """As is customary, a function counts as solved this close to its optimum."""

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from evoflock.api.spec import Spec, anchored, collect, from_keywords
+from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
-from evoflock.search.space import Vector
-from evoflock.search.usercode import Reference
+from evoflock.search.space.vector import Vector
 
 MAX_SEEDS, MAX_STRATEGIES = 10_000, 50
-Entry = dict[str, Any]
+SpecTable = dict[str, Any]
 
 
 class ComparisonSpec(Spec):
@@ -24,8 +24,8 @@ class ComparisonSpec(Spec):
     label: str | None = None
     bbob: Any = None
     dimension: Any = None
-    strategies: list[Entry] = Field(default_factory=list)
-    problems: list[Entry] = Field(default_factory=list)
+    strategies: list[SpecTable] = Field(default_factory=list)
+    problems: list[SpecTable] = Field(default_factory=list)
     paper: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -46,7 +46,7 @@ def name_of(given: Any) -> str:
     return str(getattr(given, "__name__", type(given).__name__)).strip("<>")
 
 
-def _variants(given: Any, base: Path) -> list[Entry]:
+def _variants(given: Any, base: Path) -> list[SpecTable]:
     if isinstance(given, str):
         given = [part.strip() for part in given.split(",") if part.strip()]
     found = []
@@ -58,7 +58,7 @@ def _variants(given: Any, base: Path) -> list[Entry]:
     return found
 
 
-def _writable(settings: Mapping[str, Any]) -> Entry:
+def _writable(settings: Mapping[str, Any]) -> SpecTable:
     """With its space as a file would have it, so that a resume need not be given it again."""
     found, space = dict(settings), settings.get("space")
     if isinstance(space, Vector):
@@ -68,7 +68,7 @@ def _writable(settings: Mapping[str, Any]) -> Entry:
     return found
 
 
-def _problem(given: Any, base: Path) -> Entry:
+def _problem(given: Any, base: Path) -> SpecTable:
     if not isinstance(given, Mapping):
         raise InputError(f'A problem is a table such as {{model = "bp", data = "a.csv"}}, but one is {given!r}.')
     entry = dict(given)
@@ -77,14 +77,14 @@ def _problem(given: Any, base: Path) -> Entry:
     return _writable(from_keywords(anchored(entry, base)))
 
 
-def _split_off_names(settings: Mapping[str, Any]) -> tuple[Entry, Any]:
+def _split_off_names(settings: Mapping[str, Any]) -> tuple[SpecTable, Any]:
     """`strategy` may name several strategies. What else its table holds applies to all."""
     rest, given = dict(settings), settings.get("strategy")
     rest["strategy"] = dict(given) if isinstance(given, Mapping) else {"name": given}
     return rest, rest["strategy"].pop("name", None)
 
 
-def _chosen(named: Sequence[Entry], listed: Sequence[Entry]) -> list[Entry]:
+def _chosen(named: Sequence[SpecTable], listed: Sequence[SpecTable]) -> list[SpecTable]:
     """A name picks the listed variant that has it as its label, if there is one."""
     by_label = {each.get("label") or name_of(each.get("name")): each for each in reversed(listed)}
     return [
@@ -93,7 +93,7 @@ def _chosen(named: Sequence[Entry], listed: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def collect_comparison(spec: str | Path | Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> Entry:
+def collect_comparison(spec: str | Path | Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> SpecTable:
     """A spec overridden by keywords, in the long form, with every path absolute."""
     base = Path(spec).expanduser().parent if isinstance(spec, str | Path) else Path()
     written, written_names = _split_off_names(collect(spec, {}))

@@ -8,22 +8,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evoflock.api.compare.cell import RUNS, Cell, Repeat
+from evoflock.api.assembly.prepare import prepare
 from evoflock.api.compare.conclude import conclude
-from evoflock.api.compare.design import Design, design
 from evoflock.api.compare.ledger import Ledger
-from evoflock.api.compare.outcome import outcome_job
-from evoflock.api.compare.result import CURVES, EXPORTS, RUNS_TABLE, Comparison
+from evoflock.api.compare.outcome import conduct_and_keep
+from evoflock.api.compare.pairing import RUNS, Pairing, Repeat
+from evoflock.api.compare.plan import ComparisonPlan, design
 from evoflock.api.compare.spec import collect_comparison
-from evoflock.api.prepare import prepare
-from evoflock.api.progress import LINE_EVERY_S
-from evoflock.api.run import interruptible, new_folder
+from evoflock.api.results.comparison import CURVES, EXPORTS, RUNS_TABLE, Comparison
+from evoflock.api.running.launch import interruptible, new_folder
+from evoflock.api.running.progress import LINE_EVERY_S
 from evoflock.api.spec import IN_MEMORY
-from evoflock.search.drive import drive
 from evoflock.search.errors import InputError, RunError
-from evoflock.search.executor import Executor, Job
-from evoflock.search.finishing import Finishing
-from evoflock.search.folder import SPEC, RunFolder
+from evoflock.search.executor import Executor, Workflow
+from evoflock.search.loop.drive import drive
+from evoflock.search.objective import Finishing
+from evoflock.search.store.folder import SPEC, RunFolder
+from evoflock.search.store.records import End
 
 BLOCK = 20
 """So many repeats are run strategy by strategy, so that later strategies find the baselines computed."""
@@ -33,61 +34,59 @@ Say = Callable[[str], None]
 class _Runs:
     """The runs that are still to do."""
 
-    def __init__(self, planned: Design, ledger: Ledger, say: Say) -> None:
+    def __init__(self, planned: ComparisonPlan, ledger: Ledger, say: Say) -> None:
         self.design, self.ledger, self.say = planned, ledger, say
-        self.total = len(planned.cells) * len(planned.repeats)
-        self.done = sum(bool(ledger.finished(cell, repeat)) for cell in planned.cells for repeat in planned.repeats)
+        self.total = len(planned.pairings) * len(planned.repeats)
+        self.done = sum(
+            bool(ledger.finished(pairing, repeat)) for pairing in planned.pairings for repeat in planned.repeats
+        )
         self.shown = time.monotonic()
 
-    def _job(self, executor: Executor, cell: Cell, repeat: Repeat, finishing: Finishing) -> Job[None]:
-        prepared = prepare(cell.run_settings(repeat, self.ledger.first_strategy(cell)))
-        folder = RunFolder(self.ledger.folder.path / cell.path(repeat))
-        yield from outcome_job(prepared, folder, finishing, partial(self.ledger.keep, cell, repeat))
+    def _workflow(self, executor: Executor, pairing: Pairing, repeat: Repeat, finishing: Finishing) -> Workflow[None]:
+        prepared = prepare(pairing.run_settings(repeat, self.ledger.first_strategy(pairing)))
+        folder = RunFolder(self.ledger.folder.path / pairing.path(repeat))
+        yield from conduct_and_keep(prepared, folder, finishing, partial(self.ledger.keep, pairing, repeat))
         executor.release(prepared.plan.objective)
         self.done += 1
         if time.monotonic() - self.shown > LINE_EVERY_S:
             self.shown = time.monotonic()
-            self.say(f"{self.done}/{self.total} runs, now {cell.strategy} on {cell.problem}")
+            self.say(f"{self.done}/{self.total} runs, now {pairing.strategy} on {pairing.problem}")
 
-    def jobs(self, executor: Executor) -> Iterator[Job[None]]:
+    def workflows(self, executor: Executor) -> Iterator[Workflow[None]]:
         for problem in self.design.problems:
             for start in range(0, len(self.design.repeats), BLOCK):
                 finishing = Finishing(report=False)
-                for cell in problem.cells:
+                for pairing in problem.pairings:
                     for repeat in self.design.repeats[start : start + BLOCK]:
-                        if not self.ledger.finished(cell, repeat):
-                            yield self._job(executor, cell, repeat, finishing)
+                        if not self.ledger.finished(pairing, repeat):
+                            yield self._workflow(executor, pairing, repeat, finishing)
 
 
-def _execute(planned: Design, ledger: Ledger, say: Say) -> None:
+def _execute(planned: ComparisonPlan, ledger: Ledger, say: Say) -> None:
     folder, journal = ledger.folder, ledger.journal
-    if folder.holds_run():
-        folder.write(SPEC, planned.spec.to_toml())
-    else:
-        folder.start(planned.spec.to_toml(), comparison=True, seed=planned.spec.seed)
-    journal.append("begin", time=time.time())
+    folder.begin(planned.spec.to_toml(), comparison=True, seed=planned.spec.seed)
     ledger.plan(planned)
     runs = _Runs(planned, ledger, say)
     for problem in planned.problems:
-        for line in problem.cells[0].sample.built.notes:
+        for line in problem.pairings[0].sample.assembled.notes:
             say(line)
     say(f"{runs.total:,} runs{f', of which {runs.done:,} are done' if runs.done else ''}. Folder: {folder.path}")
     try:
         if runs.done < runs.total:
             with closing(planned.samples[0].open_executor(say, planned.samples[1:])) as executor:
-                drive(executor, runs.jobs(executor))
+                drive(executor, runs.workflows(executor))
         conclude(planned, ledger)
     except (InputError, RunError) as error:
-        journal.append("end", time=time.time(), error=str(error))
+        journal.append(End(str(error)))
         raise
     finally:
         ledger.note_changes(planned)
-    journal.append("end", time=time.time(), error=None)
+    journal.append(End(None))
     Comparison(folder).report()
 
 
 def _check_out(folder: RunFolder) -> None:
-    if folder.holds_run() and folder.header().get("comparison"):
+    if folder.holds_run() and folder.header().comparison:
         return
     folder.check_free()
     for name in (RUNS, RUNS_TABLE, CURVES, *EXPORTS.values()):
@@ -110,7 +109,7 @@ def _start(settings: Mapping[str, Any], out: str | Path | None, quiet: bool, sam
     return Comparison(folder)
 
 
-def check(spec: str | Path | Mapping[str, Any] | None = None, **settings: Any) -> Design:
+def check(spec: str | Path | Mapping[str, Any] | None = None, **settings: Any) -> ComparisonPlan:
     """Check a comparison's settings and data. Nothing is run or written."""
     return design(collect_comparison(spec, settings))
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evoflock.api.prepare import Prepared
-from evoflock.api.recipes import default_budget
+from evoflock.api.assembly.prepare import Prepared
+from evoflock.api.assembly.strategy import default_budget
 from evoflock.report.markup import counted
 
 
@@ -70,8 +70,8 @@ class Terms(NamedTuple):
 
 def equal_terms(asked: Work | None, samples: Sequence[Prepared], before: Terms | None) -> Terms:
     """The budget is that of the strategy whose evaluations are cheapest, and by default the smallest default."""
-    plans = [each.plan for each in samples if not each.plan.recipe.kind.descends] or [each.plan for each in samples]
-    default = min(default_budget(plan.recipe.kind, plan.objective) for plan in plans)
-    terms = before or Terms(default, None, min(plan.objective.max_passes for plan in plans), False)
+    plain = [each for each in samples if not each.plan.recipe.kind.descends] or samples
+    default = min(default_budget(each.plan.recipe.kind, each.assembled) for each in plain)
+    terms = before or Terms(default, None, min(each.plan.objective.max_passes for each in plain), False)
     terms = terms._replace(unlike=terms.unlike or len({_cost(each) for each in samples}) > 1)
     return terms._replace(**asked._asdict()) if asked else terms

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from evoflock.api.compare.result import Comparison
 from evoflock.api.compare.spec import collect_comparison
 from evoflock.api.compare.start import check, compare
+from evoflock.api.results.comparison import Comparison
 from evoflock.models import MODELS
 from evoflock.models.data.read.reader import read_table
 from evoflock.models.data.read.settings import ReadSettings
@@ -30,6 +30,6 @@ def reproduce(model: str, *, out: str | Path | None = None, quiet: bool = False,
         data["target"] = [read_table(data["path"], reading).frame.columns[-1]]
     paper = Paper.parse(spec["paper"], "paper")
     if paper.zero_is_missing and "missing" not in data and (planned := check(spec)).data_size() == paper.size:
-        features = (planned.samples[0].built.data_summary or {})["numeric"]
+        features = (planned.samples[0].assembled.data_summary or {})["numeric"]
         data["missing"] = {features[number - 1]: 0 for number in paper.zero_is_missing}
     return compare(spec, out=out, quiet=quiet)

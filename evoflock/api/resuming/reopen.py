@@ -6,16 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from evoflock.api.built import Built
-from evoflock.api.prepare import FREE_TO_CHANGE, Prepared, prepare, user_code
-from evoflock.api.result import Run
-from evoflock.api.resuming import released
-from evoflock.api.resuming.behaviour import Behaviour, gives_the_same_scores
+from evoflock.api import migration as released
+from evoflock.api.assembly.assembled import Assembled
+from evoflock.api.assembly.prepare import FREE_TO_CHANGE, Prepared, prepare, user_code
+from evoflock.api.results.run import Run
+from evoflock.api.resuming.behaviour import (
+    behaviour_of,
+    changed_files,
+    changed_objects,
+    gives_the_same_scores,
+    recorded_behaviour,
+)
 from evoflock.api.resuming.files import file_digests
 from evoflock.api.spec import IN_MEMORY, Spec, collect, read_spec
+from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
-from evoflock.search.folder import SPEC, RunFolder
-from evoflock.search.usercode import Reference
+from evoflock.search.store.folder import SPEC, RunFolder
+from evoflock.search.store.records import Behaviour, Header
 
 ANSWERS = (
     "keep",
@@ -69,10 +76,10 @@ def _refuse_changed(names: list[str]) -> NoReturn:
     )
 
 
-def _check_before_importing(spec: Spec, header: Mapping[str, Any], recorded: Behaviour | None) -> None:
+def _check_before_importing(spec: Spec, header: Header, recorded: Behaviour | None) -> None:
     """A changed file is refused without being run."""
     if recorded is None:
-        changed = released.changed_files(header, user_code(spec), []) if header["format"] == 1 else []
+        changed = released.changed_bytes(header, user_code(spec), []) if header.format == 1 else []
     else:
         now = [file_digests([reference.path], True, Path.cwd()) for reference in user_code(spec).values()]
         changed = [name for each in now for name in each if recorded.files.get(name, each[name]) != each[name]]
@@ -82,22 +89,22 @@ def _check_before_importing(spec: Spec, header: Mapping[str, Any], recorded: Beh
 
 def _check_behaviour(prepared: Prepared, folder: RunFolder, recorded: Behaviour | None) -> None:
     if recorded is None:
-        scripts = [Reference(path, "") for path in prepared.plan.objective.files()]
-        if folder.header()["format"] == 1 and (changed := released.changed_files(folder.header(), {}, scripts)):
+        scripts = [Reference(path, "") for path in prepared.assembled.scripts]
+        if folder.header().format == 1 and (changed := released.changed_bytes(folder.header(), {}, scripts)):
             _refuse_changed(changed)
         return
-    now = Behaviour.of(prepared)
-    if changed := recorded.changed_files(now):
+    now = behaviour_of(prepared)
+    if changed := changed_files(recorded, now):
         _refuse_changed(changed)
-    if (changed := recorded.changed_objects(now)) and not gives_the_same_scores(prepared, folder.journal):
+    if (changed := changed_objects(recorded, now)) and not gives_the_same_scores(prepared, folder.journal):
         _refuse_changed([f"{name} in {now.homes[name]}" if now.homes[name] else name for name in changed])
 
 
 def _prepare_released(settings: Mapping[str, Any], folder: RunFolder) -> Prepared:
-    def make(settings: Mapping[str, Any]) -> tuple[Prepared, Built]:
-        return (prepared := prepare(settings)), prepared.built
+    def make(settings: Mapping[str, Any]) -> tuple[Prepared, Assembled]:
+        return (prepared := prepare(settings)), prepared.assembled
 
-    identity = folder.header()["identity"]
+    identity = folder.header().identity
     prepared, keys = released.as_it_was_read(settings, identity["the data"], make)
     now = prepared.identity()
     changed = changed_settings(identity, now)
@@ -106,8 +113,8 @@ def _prepare_released(settings: Mapping[str, Any], folder: RunFolder) -> Prepare
         saved = read_spec(folder.path / SPEC)
         prepared = prepare({**settings, "space": saved["space"], "start": saved.get("start")})
     taken = " and ".join(f"data.{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items())
-    notes = [*prepared.built.notes, released.NOTE, *([released.OTHER_READING.format(taken)] if keys else [])]
-    return replace(prepared, built=replace(prepared.built, notes=notes))
+    notes = [*prepared.assembled.notes, released.NOTE, *([released.OTHER_READING.format(taken)] if keys else [])]
+    return replace(prepared, assembled=replace(prepared.assembled, notes=notes))
 
 
 def reopen(folder: RunFolder, changes: Mapping[str, Any]) -> Prepared:
@@ -115,18 +122,19 @@ def reopen(folder: RunFolder, changes: Mapping[str, Any]) -> Prepared:
     changes = dict(changes)
     vouched = changes.pop("same_code", False)
     starts_again = folder.never_began() and (folder.path / SPEC).exists()
-    header = {} if starts_again else folder.header()
+    if not starts_again:
+        header = folder.header()
     settings = collect(folder.path / SPEC, changes)
     spec = Spec.parse(settings)
     _check_given_again(spec)
     if starts_again:
         return prepare(settings)
-    done, recorded = Run(folder).result["evaluations"], Behaviour.recorded(folder.journal)
+    done, recorded = Run(folder).result["evaluations"], recorded_behaviour(folder.journal)
     # With no trial done, there is no score to mix up.
     if checks_code := done and not vouched:
         _check_before_importing(spec, header, recorded)
-    prepared = _prepare_released(settings, folder) if header["format"] == 1 else prepare(settings)
-    if changed := changed_settings(header["identity"], prepared.identity()):
+    prepared = _prepare_released(settings, folder) if header.format == 1 else prepare(settings)
+    if changed := changed_settings(header.identity, prepared.identity()):
         raise InputError(
             f"Cannot resume: {', '.join(changed)} changed since the run began. "
             f"A resume may change only {', '.join(FREE_TO_CHANGE)}."

@@ -43,7 +43,7 @@ def _words(option: str) -> list[str]:
     return [name] if not value else [f"{name}={value}"] if name.startswith("--") else [name, value]
 
 
-class Batch(Settings):
+class SlurmSettings(Settings):
     """What is left out is left to the site's defaults."""
 
     nodes: int = Field(1, ge=1)

@@ -18,7 +18,7 @@ import tomli_w
 
 from evoflock.cluster.jobs.files import JobFiles
 from evoflock.search.errors import InputError
-from evoflock.search.folder import SPEC
+from evoflock.search.store.folder import SPEC
 
 ROOT, FOLDER, PLACES = "evoflock-files", "evoflock-folder", "places.json"
 LIMIT = 100 * 2**20

@@ -10,12 +10,13 @@ from typing import Any, Literal, NamedTuple
 from filelock import FileLock
 
 from evoflock.search.errors import InputError
-from evoflock.search.folder import JOURNAL, RunFolder, write_whole
-from evoflock.search.journal import Journal
+from evoflock.search.store.folder import JOURNAL, RunFolder, write_whole
+from evoflock.search.store.journal import Journal
+from evoflock.search.store.records import Finished, Generations, RunOutcome, Scored
 
 JOB = "job"
 INTERRUPTED = 130
-FINISHED_WORK = ("scored", "generations", "finish", "outcome")
+FINISHED_WORK = (Scored, Generations, Finished, RunOutcome)
 """The kinds of journal record that hold a result."""
 
 

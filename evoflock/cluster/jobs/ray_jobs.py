@@ -16,7 +16,7 @@ from evoflock.cluster.jobs import bundle
 from evoflock.cluster.jobs.files import INTERRUPTED, JOB, JobFiles, Status
 from evoflock.cluster.jobs.submitted import Submitted
 from evoflock.search.errors import InputError, RunError
-from evoflock.search.folder import JOURNAL, write_whole
+from evoflock.search.store.folder import JOURNAL, write_whole
 
 SAVE_S = 30
 """How long a stopped job has to save. Ray's default is 3 s."""
@@ -78,19 +78,19 @@ class RayJob(Submitted):
         status = Status("failed", job.message, 1) if code is None else Status.of_exit(code if code >= 0 else 128 - code)
         if job.driver_node_id is None:
             return status
-        returned = self.files.path / self.id
-        client.download(job.driver_node_id, self.id, returned)
-        shutil.rmtree(returned / JOB, ignore_errors=True)
-        bundle.restore_paths(returned)
+        downloaded = self.files.path / self.id
+        client.download(job.driver_node_id, self.id, downloaded)
+        shutil.rmtree(downloaded / JOB, ignore_errors=True)
+        bundle.restore_paths(downloaded)
         write_whole(self.files.log, client.get_job_logs(self.id).encode())
         if self.files.folder.owner() or self.files.progress() != self.record["progress"]:
-            return status._replace(detail=f"this folder was worked on meanwhile, so the job's is kept in {returned}")
+            return status._replace(detail=f"this folder was worked on meanwhile, so the job's is kept in {downloaded}")
         # A journal says what else exists, so journals move last.
-        for file in sorted(bundle.visible_files(returned), key=lambda file: (file.name == JOURNAL, -len(file.parts))):
-            target = self.path / file.relative_to(returned)
+        for file in sorted(bundle.visible_files(downloaded), key=lambda file: (file.name == JOURNAL, -len(file.parts))):
+            target = self.path / file.relative_to(downloaded)
             target.parent.mkdir(parents=True, exist_ok=True)
             file.replace(target)
-        shutil.rmtree(returned, ignore_errors=True)
+        shutil.rmtree(downloaded, ignore_errors=True)
         return status
 
     def _read_log(self, start: int) -> bytes:

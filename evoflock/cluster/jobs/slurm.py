@@ -5,11 +5,11 @@ import subprocess
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evoflock.cluster.jobs.batch import Batch
+from evoflock.cluster.jobs.batch import SlurmSettings
 from evoflock.cluster.jobs.files import INTERRUPTED, JobFiles, Status
 from evoflock.cluster.jobs.submitted import Submitted
 from evoflock.search.errors import InputError, RunError
-from evoflock.search.folder import write_whole
+from evoflock.search.store.folder import write_whole
 
 ANSWER_S = 120
 FINAL = {
@@ -54,10 +54,10 @@ class Queued(NamedTuple):
 
     @property
     def seconds_left(self) -> float:
-        days, _, clock = self.time_left.rpartition("-")
-        if not clock[:1].isdigit():
-            return 0 if clock == "INVALID" else float("inf")  # INVALID is a limit that has passed.
-        return int(days or 0) * 86400 + sum(int(n) * 60.0**i for i, n in enumerate(reversed(clock.split(":"))))
+        days, _, within_the_day = self.time_left.rpartition("-")
+        if not within_the_day[:1].isdigit():
+            return 0 if within_the_day == "INVALID" else float("inf")  # INVALID is a limit that has passed.
+        return int(days or 0) * 86400 + sum(int(n) * 60.0**i for i, n in enumerate(reversed(within_the_day.split(":"))))
 
     @property
     def preempted(self) -> bool:
@@ -110,7 +110,7 @@ class SlurmJob(Submitted):
         call("scancel", self.id)
 
 
-def submit(files: JobFiles, batch: Batch, work: Sequence[str]) -> None:
+def submit(files: JobFiles, batch: SlurmSettings, work: Sequence[str]) -> None:
     write_whole(files.script, batch.script(files, work).encode())
     # The options are repeated here because SBATCH_* variables override those in a script.
     options = [word for words in batch.options(files) for word in words]

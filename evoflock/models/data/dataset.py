@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 
 from evoflock.models.data import splitting
 from evoflock.models.data.new_rows import NewRows
-from evoflock.models.task import Task
+from evoflock.models.task import PredictionTask
 from evoflock.search.errors import InputError
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 
 class Split(NamedTuple):
@@ -33,9 +33,6 @@ class Forecast:
     valid: Array
     test: Array
     settings: dict[str, Any] = field(default_factory=dict)
-
-
-Baseline: TypeAlias = Callable[[list[Split]], Forecast]
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ class Dataset(ABC):
 
     settings: Settings
     """The `[data]` table, with what was inferred filled in."""
-    task: Task
+    task: PredictionTask
     truth: Array
     development: Array
     test: Array
@@ -118,10 +115,6 @@ class Dataset(ABC):
     @abstractmethod
     def encoder(self, rows: Array, encoding: Hashable) -> Encoder:
         """Preprocessing fitted on these rows alone."""
-
-    @abstractmethod
-    def baselines(self) -> dict[str, Baseline]:
-        """Plain models to set beside the network."""
 
     def row_labels(self, rows: Array) -> pd.DataFrame:
         """Columns that say which rows these are."""

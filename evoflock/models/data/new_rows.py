@@ -11,7 +11,7 @@ import pandas as pd
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import name_key, quoted
 from evoflock.search.errors import InputError
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 WARNING = "warning"
 

@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import Field
 
-from evoflock.models.data.read.reader import ReadSettings, Sheet, read_table
+from evoflock.models.data.read.reader import read_table
+from evoflock.models.data.read.settings import ReadSettings
+from evoflock.models.data.read.sheet import Sheet
 
 
 class SourceSettings(ReadSettings):

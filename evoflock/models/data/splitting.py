@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from evoflock.models.task import Task
-from evoflock.search.space import Array
+from evoflock.models.task import PredictionTask
+from evoflock.search.space.base import Array
 
 BINS = 10
 
 
-def strata(task: Task, truth: Array) -> Array:
+def strata(task: PredictionTask, truth: Array) -> Array:
     """A number for each row: its classes, the rarest lowest, or the tenth that its first target is in."""
     if task.kind == "regression":
         return np.searchsorted(np.quantile(truth[:, 0], np.arange(1, BINS) / BINS), truth[:, 0])

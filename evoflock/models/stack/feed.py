@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from evoflock.models.stack.rules import Rows
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 EVALUATION_ROWS = 512
 """Longer validation sets pass through a stack in pieces."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 
 @dataclass(frozen=True)

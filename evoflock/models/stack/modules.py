@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from torch.func import functional_call, vmap
 
 from evoflock.models.stack.flat import Slot
 from evoflock.models.stack.network import Frame, Stack
-from evoflock.search.space import Parameter, actual
+from evoflock.search.space.parameters import Parameter, actual
 
 PROBE_ROWS = 3
 
@@ -78,7 +77,7 @@ def obstacle(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
 
 
 @dataclass
-class Block:
+class ModuleBlock:
     """Neighbouring members built from one blueprint."""
 
     blueprint: Blueprint
@@ -107,9 +106,8 @@ class ModuleStack(Stack):
     def __init__(self, architectures: Sequence[Blueprint], frame: Frame) -> None:
         super().__init__(architectures, frame)
         self._sizes = frame.inputs[0], frame.outputs
-        self._blocks, start = [], 0
-        for blueprint, alike in groupby(architectures):
-            members = range(start, start := start + len(list(alike)) * frame.copies)
+        self._blocks = []
+        for members, (blueprint, *_) in self.neighbours(architectures):
             module = blueprint.build(*self._sizes).to(frame.device)
             trained, kept = (
                 [flat.add(name, members, tuple(tensor.shape)) for name, tensor in tensors.items()]
@@ -117,9 +115,8 @@ class ModuleStack(Stack):
             )
             stacked = obstacle(blueprint, *self._sizes) is None
             self._blocks.append(
-                Block(blueprint, slice(members.start, start), module.train(), stacked, trained, kept, {})
+                ModuleBlock(blueprint, slice(members.start, members.stop), module.train(), stacked, trained, kept, {})
             )
-        self.grads = torch.zeros_like(self.weights.values)
         self._leaves: list[Tensor] = []
         self._grad_views = [slot.of(self.grads) for block in self._blocks for slot in block.trained]
         for block in self._blocks:

@@ -1,9 +1,11 @@
 """What the trainer needs of a stack of networks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import cached_property
+from itertools import groupby
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -27,6 +29,11 @@ class Frame:
     """What each fold's encoder gives its networks to use but not to train, with the fold first."""
 
 
+class Neighbours(NamedTuple):
+    members: range
+    architectures: Sequence[Any]
+
+
 class Stack(ABC):
     autograd: ClassVar[bool] = False
     """Whether `backward` relies on autograd. If not, the stack runs in inference mode."""
@@ -41,23 +48,40 @@ class Stack(ABC):
         self.noise = Flat(frame.device, torch.int32)
         """The state of dropout's random streams."""
 
-    grads: Tensor
-    """Laid out like `weights.values`."""
+    @cached_property
+    def grads(self) -> Tensor:
+        """Laid out like `weights.values`."""
+        return torch.zeros_like(self.weights.values)
+
+    @cached_property
+    def batch_statistics(self) -> Tensor:
+        """Those of the latest training step, laid out like `statistics.values`."""
+        return torch.zeros_like(self.statistics.values)
 
     @staticmethod
     def rank(architecture: Any) -> Any:
         """A sort key that puts architectures that can share work next to each other."""
         return 0
 
+    def neighbours(self, architectures: Sequence[Any], key: Callable[[Any], Any] | None = None) -> Iterator[Neighbours]:
+        """Runs of architectures that agree on the key."""
+        stop = 0
+        for _, run in groupby(architectures, key):
+            alike = list(run)
+            start, stop = stop, stop + len(alike) * self.frame.copies
+            yield Neighbours(range(start, stop), alike)
+
     def initialise(self, randoms: Sequence[np.random.Generator]) -> None:
         self.weights.draw(randoms)
         self.statistics.draw(randoms)
         if len(self.noise):
             sizes = self.noise.sizes(self.members)
-            words = [
-                r.bit_generator.random_raw(n // 2 + 1).view(np.int32)[:n] for r, n in zip(randoms, sizes, strict=True)
+            # Each raw draw has 64 bits, and so starts two streams. A stream's state must be odd.
+            states = [
+                random.bit_generator.random_raw(size // 2 + 1).view(np.int32)[:size]
+                for random, size in zip(randoms, sizes, strict=True)
             ]
-            self.noise.load(np.concatenate(words) | 1)
+            self.noise.load(np.concatenate(states) | 1)
 
     def named(self, member: int) -> dict[str, Tensor]:
         """Views of all that a saved member consists of."""

@@ -97,25 +97,36 @@ class SGD(Gradient):
         self.weights.addcmul_(self.velocity, self.lr, value=-1)
 
 
+class AdamMoments(NamedTuple):
+    mean: Tensor
+    square: Tensor
+    steps: Tensor
+
+
+def adam_direction(grads: Tensor, moments: AdamMoments, out: Tensor) -> None:
+    """Adam's step at a learning rate of 1. This is the one use of a private function of torch.
+
+    The fused kernel takes a single rate. At rate 1 and decay 1 it erases its parameter and writes the bare step there.
+    """
+    moments.steps.add_(1)
+    torch._fused_adamw_(
+        [out], [grads], [moments.mean], [moments.square], [], [moments.steps],
+        lr=1.0, beta1=0.9, beta2=0.999, weight_decay=1.0, eps=1e-8, amsgrad=False, maximize=False,
+    )  # fmt: skip
+
+
 class Adam(Gradient):
     decoupled = True
 
     def _prepare(self) -> None:
-        self.mean, self.square = self._zeros(), self._zeros()
+        self.moments = AdamMoments(self._zeros(), self._zeros(), self.weights.new_zeros(()))
+        self.shared.append(self.moments.steps)
         self.direction = torch.zeros_like(self.weights)
-        self.steps, self.one = self.weights.new_zeros(()), self.weights.new_ones(())
-        self.shared.append(self.steps)
         kept = [1 - update.lr * update.weight_decay for update in self.updates]
         self.kept = self._setting(kept) if min(kept) < 1 else None
 
     def _update(self) -> None:
-        self.steps.add_(self.one)
-        # Torch's fused kernel takes one learning rate. At rate 1 and decay 1 it writes the bare step
-        # into `direction`, which each member then scales by its own rate.
-        torch._fused_adamw_(
-            [self.direction], [self.grads], [self.mean], [self.square], [], [self.steps],
-            lr=1.0, beta1=0.9, beta2=0.999, weight_decay=1.0, eps=1e-8, amsgrad=False, maximize=False,
-        )  # fmt: skip
+        adam_direction(self.grads, self.moments, out=self.direction)
         if self.kept is not None:
             self.weights.mul_(self.kept)
         self.weights.addcmul_(self.direction, self.lr)

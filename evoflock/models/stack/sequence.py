@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evoflock.models.stack.convolution import Convolution, Filters
 from evoflock.models.stack.feed import repeat
-from evoflock.models.stack.layers import dropout_mask
-from evoflock.models.stack.lstm import Cells, Unrolled
+from evoflock.models.stack.layers.convolution import Convolution, Filters
+from evoflock.models.stack.layers.dropout import dropout_mask
+from evoflock.models.stack.layers.lstm import LSTMWeights, Unrolled
+from evoflock.models.stack.layers.pooling import Pooling, PoolingName
 from evoflock.models.stack.network import Frame, Stack
-from evoflock.models.stack.pooling import Pooling, PoolingName
 
 ROW_STEP = 8
 """The rows still running at a step are rounded up to a multiple of this, which suits vector instructions."""
@@ -63,7 +63,6 @@ class SequenceStack(Stack):
             raise ValueError("The networks of a sequence stack must have one shape.")
         constants, self._coded = torch.empty(0) if frame.constants is None else frame.constants, shape.dimensions > 0
         features = self._add_slots(shape.dimensions or frame.inputs[1])
-        self.grads = torch.zeros_like(self.weights.values)
         self._values = {slot.name: slot.of(self.weights.values) for slot in self.weights.slots}
         self._grads = {slot.name: slot.of(self.grads) for slot in self.weights.slots}
         self._convolutions = [
@@ -161,8 +160,8 @@ class SequenceStack(Stack):
         directions, profile = self.shape.directions, self._profile(*x.shape[2:])
         if training not in self._unrolled or self._unrolled[training].profile != profile:
             self._unrolled.pop(training, None)
-            grads = _cells(self._grads) if training else None
-            self._unrolled[training] = Unrolled(_cells(self._values), grads, profile, bool(self._convolutions))
+            grads = _lstm_weights(self._grads) if training else None
+            self._unrolled[training] = Unrolled(_lstm_weights(self._values), grads, profile, bool(self._convolutions))
         unrolled = self._unrolled[training]
         for direction in range(directions):
             source = self._reversed(x) if direction else x
@@ -213,6 +212,6 @@ class SequenceStack(Stack):
         return each[0] if directions == 1 else each[0].add_(self._reversed(each[1]))
 
 
-def _cells(named: dict[str, Tensor]) -> Cells:
+def _lstm_weights(named: dict[str, Tensor]) -> LSTMWeights:
     peepholes = named.get("lstm.peepholes")
-    return Cells(named["lstm.weight"].flatten(0, 1), None if peepholes is None else peepholes.flatten(0, 1))
+    return LSTMWeights(named["lstm.weight"].flatten(0, 1), None if peepholes is None else peepholes.flatten(0, 1))

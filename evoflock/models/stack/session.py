@@ -15,7 +15,7 @@ from evoflock.models.stack.heads import Head
 from evoflock.models.stack.network import Frame, Stack
 from evoflock.models.stack.rules import RULES, Rows, Rule, Update
 from evoflock.search.seeds import stream
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 Key = tuple[int | str, ...]
 

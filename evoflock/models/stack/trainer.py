@@ -21,7 +21,7 @@ WORTH_DROPPING = 0.1
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Regimen:
     epochs: int
     batch_size: int
     key: Key
@@ -59,7 +59,7 @@ class Trained:
     statistics: Any = None
     """With `keep_weights`: one vector a fold."""
 
-    def judge(self, epoch: int, loss: float, schedule: Schedule) -> bool:
+    def judge(self, epoch: int, loss: float, schedule: Regimen) -> bool:
         """Take in a validation loss. Says whether this epoch is the one to keep, so far."""
         self.epochs = epoch
         if not np.isfinite(loss):
@@ -78,12 +78,12 @@ class Trained:
         return keep
 
 
-def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, schedule: Schedule) -> list[Trained]:
+def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, schedule: Regimen) -> list[Trained]:
     """Train every entry on every fold of `feed`, as one stack."""
     results = [Trained() for _ in entries]
     ranked = sorted(range(len(entries)), key=lambda i: kind.rank(entries[i].architecture))
     frame = Frame(feed.inputs, feed.outputs, feed.folds, feed.batch(schedule.batch_size), feed.device, feed.constants)
-    orders = feed.epochs(frame.batch, [stream(*schedule.key, fold) for fold in range(feed.folds)])
+    shuffles = feed.epochs(frame.batch, [stream(*schedule.key, fold) for fold in range(feed.folds)])
     graphed = schedule.cuda_graphs and feed.device.type == "cuda"
     with computing(kind.autograd, feed.device):
         session = Session(kind, [entries[i] for i in ranked], frame, head)
@@ -93,7 +93,7 @@ def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, s
         first = 0 if not schedule.epochs or (schedule.patience and entries[0].start is not None) else 1
         for epoch in range(first, schedule.epochs + 1):
             if epoch:
-                session.epoch(feed, next(orders), graphed)
+                session.epoch(feed, next(shuffles), graphed)
             if epoch % schedule.every and epoch < schedule.epochs:
                 continue
             _review(session, present, feed, schedule, epoch)
@@ -105,7 +105,7 @@ def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, s
     return results
 
 
-def _review(session: Session, present: list[Trained], feed: Feed, schedule: Schedule, epoch: int) -> None:
+def _review(session: Session, present: list[Trained], feed: Feed, schedule: Regimen, epoch: int) -> None:
     outputs, losses = session.validate(feed)
     if schedule.keep_weights or schedule.penalised:
         weights, statistics = session.vectors("weights"), session.vectors("statistics")

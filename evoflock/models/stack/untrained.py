@@ -10,7 +10,7 @@ from evoflock.models.stack.heads import Head
 from evoflock.models.stack.network import Frame, Stack
 from evoflock.models.stack.runtime import computing
 from evoflock.search.seeds import stream
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 TILE_WORK = {"cpu": 8_000_000, "cuda": 200_000_000}
 """Multiplications in one pass. On a CPU, few enough for its activations to stay in the cache."""

@@ -9,6 +9,7 @@ from evoflock.report import statistics
 from evoflock.report.comparison.tables import with_interval
 from evoflock.report.comparison.verdict import BASELINE, contests, losses
 from evoflock.report.markup import counted, number
+from evoflock.search.results import Score
 from evoflock.search.settings import Settings
 
 HOLDS, CONTRADICTED, UNCLEAR, UNTESTED = "holds", "does not hold", "no clear difference", "needs the paper's data"
@@ -27,6 +28,10 @@ class Claim(Settings):
     """Strategies, or baselines of its own runs."""
     figure: float | None = None
 
+    @property
+    def score(self) -> Score:
+        return Score(self.measure, self.maximize)
+
 
 class Paper(Settings):
     """The `[paper]` table."""
@@ -44,12 +49,12 @@ def _losses(claim: Claim, runs: pd.DataFrame) -> pd.DataFrame | None:
     """A column for each that the claim names."""
     if claim.measure not in runs or claim.of not in set(runs["strategy"]):
         return None
-    table = losses(runs, claim.measure, claim.maximize)
+    table = losses(runs, claim.measure, claim.score)
     if claim.measure == "work_to_target":
         table = table.fillna(float("inf"))
     for name in claim.ahead_of:
         if claim.measure == "test" and BASELINE + name in runs:
-            table[name] = losses(runs, BASELINE + name, claim.maximize)[claim.of]
+            table[name] = losses(runs, BASELINE + name, claim.score)[claim.of]
     return table[[claim.of, *claim.ahead_of]] if set(claim.ahead_of) <= set(table) else None
 
 
@@ -60,22 +65,23 @@ def _outcome(claim: Claim, aheads: set[str | None]) -> str:
 
 
 def _judge(claim: Claim, runs: pd.DataFrame, original: bool, folds: int | None) -> dict[str, Any]:
-    table, sign = _losses(claim, runs), -1 if claim.maximize else 1
+    table, score = _losses(claim, runs), claim.score
     if table is None:
         return {"ours": "", "outcome": NOT_RUN}
     found = {name: statistics.estimate(table[name].to_numpy(), folds) for name in table}
     if claim.figure is not None:
-        value, *interval = found[claim.of].times(sign)
-        outcome = HOLDS if found[claim.of].low <= sign * claim.figure else CONTRADICTED
+        value, *interval = found[claim.of].times(score.from_loss(1))
+        outcome = HOLDS if found[claim.of].low <= score.as_loss(claim.figure) else CONTRADICTED
         if len(table) < statistics.FEWEST_FOR_INTERVAL and not folds:
             outcome = UNCLEAR
         return {"ours": with_interval(value, interval), "outcome": outcome if original else UNTESTED}
     tests = contests([(claim.measure, table, claim.of, other) for other in claim.ahead_of], folds)
     others = (
-        f"{test['second']} {number(sign * found[test['second']].value)} (p = {test['p_holm']:.2g})" for test in tests
+        f"{test['second']} {number(score.from_loss(found[test['second']].value))} (p = {test['p_holm']:.2g})"
+        for test in tests
     )
     return {
-        "ours": f"{claim.of} {number(sign * found[claim.of].value)}; {', '.join(others)}",
+        "ours": f"{claim.of} {number(score.from_loss(found[claim.of].value))}; {', '.join(others)}",
         "outcome": _outcome(claim, {test["ahead"] for test in tests}),
         "tests": tests,
     }

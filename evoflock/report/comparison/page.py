@@ -10,18 +10,19 @@ from evoflock.report import page
 from evoflock.report.axis import Axis
 from evoflock.report.chart import COLOURS, WIDE, Chart, bars
 from evoflock.report.comparison import tables
-from evoflock.report.comparison.tables import Entry, Table
+from evoflock.report.comparison.tables import Entry, ResultTable
 from evoflock.report.markup import counted
-from evoflock.search.space import Array
+from evoflock.search.results import Score
+from evoflock.search.space.base import Array
 
 STEPS = 200
 
 
-def _table(table: Table) -> Markup:
+def _table(table: ResultTable) -> Markup:
     return page.table(table.columns, table.rows)
 
 
-def _folded(table: Table) -> Markup | None:
+def _folded(table: ResultTable) -> Markup | None:
     return page.folded(table.title, _table(table)) if table.rows else None
 
 
@@ -53,7 +54,7 @@ def _convergence(result: Entry, problem: Entry, curves: pd.DataFrame) -> Markup 
     if problem["target"] is None or curves["work"].nunique() < 2:
         return None
     measure, work = problem["measures"]["score"], np.linspace(0, curves["work"].max(), STEPS + 1)
-    worst = -np.inf if measure["maximize"] else np.inf
+    worst = Score(**measure).from_loss(np.inf)
     bests = {label: _best_by(own, work, worst) for label, own in curves.groupby("strategy", sort=False)}
     lines = {label: np.quantile(best, [0.25, 0.5, 0.75], axis=0, method="nearest") for label, best in bests.items()}
     chart = Chart(Axis(problem["unit"], whole=True), Axis(f"best {measure['name']}", log=None), WIDE, 340)

@@ -21,7 +21,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     columns: list[str]
     rows: list[list[str]]
@@ -61,7 +61,7 @@ def _digits(values: set[float | None]) -> int:
     return next((digits for digits in range(4, 10) if len({number(v, digits) for v in values}) == len(values)), 4)
 
 
-def summary(result: Entry, problem: Entry) -> Table:
+def summary(result: Entry, problem: Entry) -> ResultTable:
     measures, middle, aimed = problem["measures"], centre(result), problem["target"] is not None
     digits = {column: _digits({own[column][middle] for own in problem["strategies"].values()}) for column in measures}
     rows = []
@@ -72,10 +72,10 @@ def summary(result: Entry, problem: Entry) -> Table:
         rows.append(row + [f"{_count(own['work_to_target'])} ({own['reached']} of {own['runs']})"] * aimed)
     columns = ["strategy", *(measure["name"] for measure in measures.values()), "evaluations", "passes", "seconds"]
     columns += [f"{problem['unit']} to reach {number(problem['target'], digits.get('score', 4))}"] * aimed
-    return Table(f"{problem['label']}: {middle}s, with 95% intervals", columns, rows)
+    return ResultTable(f"{problem['label']}: {middle}s, with 95% intervals", columns, rows)
 
 
-def pairs(title: str, judged: Entry) -> Table:
+def pairs(title: str, judged: Entry) -> ResultTable:
     """`judged` is a problem, or the entry for all of them."""
     rows = [
         [
@@ -88,10 +88,10 @@ def pairs(title: str, judged: Entry) -> Table:
         for pair in judged["pairs"]
     ]
     columns = ["measure", "first", "second", "gain of the first", "effect", "p (Holm)", "clearly ahead"]
-    return Table(f"{title}: paired tests", columns, rows)
+    return ResultTable(f"{title}: paired tests", columns, rows)
 
 
-def baselines(result: Entry, problem: Entry) -> Table:
+def baselines(result: Entry, problem: Entry) -> ResultTable:
     rows = [
         [
             each["strategy"],
@@ -103,21 +103,21 @@ def baselines(result: Entry, problem: Entry) -> Table:
         for each in problem["baselines"]
     ]
     columns = ["strategy", "baseline", "its test score", "gain of the strategy", "effect", "p (Holm)", "clearly ahead"]
-    return Table(f"{problem['label']}: paired differences from the baselines", columns, rows)
+    return ResultTable(f"{problem['label']}: paired differences from the baselines", columns, rows)
 
 
-def mean_ranks(result: Entry) -> Table:
+def mean_ranks(result: Entry) -> ResultTable:
     measures = result["overall"]["measures"].values()
     rows = [[label, *(f"{each['mean_ranks'][label]:.2f}" for each in measures)] for label in result["strategies"]]
-    return Table("Mean ranks over the problems", ["strategy", *(each["name"] for each in measures)], rows)
+    return ResultTable("Mean ranks over the problems", ["strategy", *(each["name"] for each in measures)], rows)
 
 
-def claims(result: Entry) -> Table:
+def claims(result: Entry) -> ResultTable:
     rows = [[claim["says"], claim["ours"], claim["outcome"]] for claim in result["paper"]["claims"]]
-    return Table(f"The claims of {result['paper']['title']}", ["the paper claims", "our result", "outcome"], rows)
+    return ResultTable(f"The claims of {result['paper']['title']}", ["the paper claims", "our result", "outcome"], rows)
 
 
-def tables(result: Entry, in_full: bool = True) -> Iterator[Table]:
+def tables(result: Entry, in_full: bool = True) -> Iterator[ResultTable]:
     """Unless `in_full`, only what a terminal should show."""
     for problem in result["problems"]:
         yield summary(result, problem)

@@ -14,6 +14,7 @@ import pandas as pd
 from evoflock.report import statistics
 from evoflock.report.markup import counted, number
 from evoflock.report.statistics import ALPHA
+from evoflock.search.results import Score
 
 BASELINE = "baseline_"
 Contest = tuple[str, pd.DataFrame, str, str]
@@ -25,9 +26,9 @@ def listed(names: Iterable[str]) -> str:
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def losses(runs: pd.DataFrame, column: str, maximize: bool) -> pd.DataFrame:
+def losses(runs: pd.DataFrame, column: str, score: Score) -> pd.DataFrame:
     """For one problem: a row for each seed and fold, and a column a strategy. A failed run is the worst."""
-    values = (runs[column].astype(float) * (-1 if maximize else 1)).mask(runs["status"] == "failed", np.inf)
+    values = score.as_loss(runs[column].astype(float)).mask(runs["status"] == "failed", np.inf)
     repeat = [name for name in ("seed", "fold") if name in runs]
     return runs.assign(loss=values).pivot(index=repeat, columns="strategy", values="loss")[runs["strategy"].unique()]
 
@@ -74,21 +75,20 @@ def _sentence(pairs: Sequence[Mapping[str, Any]], measure: str, name: str) -> st
     return f"In {name}, {'; '.join(clauses)}."
 
 
-def _summary(values: "pd.Series[float]", maximize: bool, folds: int | None) -> dict[str, Any]:
-    sign = -1 if maximize else 1
-    found = statistics.estimate(values.to_numpy(), folds).times(sign)
-    return {"median": sign * values.median(), "mean": sign * values.mean(), "interval": found[1:]}
+def _summary(values: "pd.Series[float]", score: Score, folds: int | None) -> dict[str, Any]:
+    found = statistics.estimate(values.to_numpy(), folds).times(score.from_loss(1))
+    return {"median": score.from_loss(values.median()), "mean": score.from_loss(values.mean()), "interval": found[1:]}
 
 
-def _baselines(runs: pd.DataFrame, tests: pd.DataFrame, maximize: bool, folds: int | None) -> list[dict[str, Any]]:
+def _baselines(runs: pd.DataFrame, tests: pd.DataFrame, score: Score, folds: int | None) -> list[dict[str, Any]]:
     """Each strategy against the baselines of its own runs."""
     wanted, summaries = [], []
     for column in runs.columns[runs.columns.str.startswith(BASELINE)]:
-        theirs = losses(runs.assign(status=""), column, maximize).dropna(axis="columns", how="all")
+        theirs = losses(runs.assign(status=""), column, score).dropna(axis="columns", how="all")
         for label in theirs:
             wanted.append(("test", pd.DataFrame({"own": tests[label], "other": theirs[label]}), "own", "other"))
             names = {"strategy": label, "baseline": column.removeprefix(BASELINE)}
-            summaries.append(names | {"test": _summary(theirs[label], maximize, folds)})
+            summaries.append(names | {"test": _summary(theirs[label], score, folds)})
     sides = {"own": "strategy", "other": "baseline", None: None}
     return [
         summary
@@ -117,7 +117,7 @@ def _effort(runs: pd.DataFrame) -> dict[str, Any]:
 
 
 def _tables(problem: Mapping[str, Any], runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {column: losses(runs, column, measure["maximize"]) for column, measure in problem["measures"].items()}
+    return {column: losses(runs, column, Score(**measure)) for column, measure in problem["measures"].items()}
 
 
 def _tested(tables: Mapping[str, pd.DataFrame], folds: int | None) -> dict[str, pd.DataFrame]:
@@ -128,7 +128,7 @@ def _tested(tables: Mapping[str, pd.DataFrame], folds: int | None) -> dict[str, 
 def judge_problem(problem: Mapping[str, Any], runs: pd.DataFrame, folds: int | None) -> dict[str, Any]:
     measures, tables = problem["measures"], _tables(problem, runs)
     strategies = {
-        label: {column: _summary(table[label], measures[column]["maximize"], folds) for column, table in tables.items()}
+        label: {column: _summary(table[label], Score(**measures[column]), folds) for column, table in tables.items()}
         | _effort(own)
         for label, own in runs.groupby("strategy", sort=False)
     }
@@ -138,7 +138,7 @@ def judge_problem(problem: Mapping[str, Any], runs: pd.DataFrame, folds: int | N
         [(label, only)], column = strategies.items(), next(iter(tables))
         centre, ends = "mean" if folds else "median", " to ".join(map(number, only[column]["interval"]))
         verdict = [f"The {centre} {measures[column]['name']} of {label} is {number(only[column][centre])} ({ends})."]
-    baselines = _baselines(runs, tables["test"], measures["test"]["maximize"], folds) if "test" in tables else []
+    baselines = _baselines(runs, tables["test"], Score(**measures["test"]), folds) if "test" in tables else []
     if baselines:
         best = (tables["test"].mean() if folds else tables["test"].median()).fillna(np.inf).idxmin()
         if own := [each for each in baselines if each["strategy"] == best]:

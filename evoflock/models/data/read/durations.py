@@ -17,7 +17,7 @@ _SECONDS = {
     for spelling in spellings.split()
 }
 _AMOUNT = re.compile(rf"([-+]?\d+(?:\.\d+)?) ?({'|'.join(sorted(_SECONDS, key=len, reverse=True))})(?![a-su-z])[ ,t]*")
-_CLOCK = re.compile(r"([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_COLON_FORM = re.compile(r"([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 
 
 def in_seconds(cell: str) -> float:
@@ -26,13 +26,17 @@ def in_seconds(cell: str) -> float:
     iso = re.fullmatch(r"p((?:[\d.]+[wd])*)(?:t((?:[\d.]+[hms])+))?", text)
     text = f"{iso[1]} {iso[2] or ''}" if iso else text
     amounts, rest = _AMOUNT.findall(text), _AMOUNT.sub("", text).strip()
-    clock = _CLOCK.fullmatch(rest)
+    colon_form = _COLON_FORM.fullmatch(rest)
     # A lone "5 m" may be metres, or months.
-    if (rest and not clock) or not (clock or amounts) or (not iso and not clock and re.fullmatch(r"[\d. ]+m", text)):
+    if (
+        (rest and not colon_form)
+        or not (colon_form or amounts)
+        or (not iso and not colon_form and re.fullmatch(r"[\d. ]+m", text))
+    ):
         return np.nan
     total = sum(float(amount) * _SECONDS[unit] for amount, unit in amounts)
-    if clock:
-        sign, hours, minutes, seconds = clock.groups("0")
+    if colon_form:
+        sign, hours, minutes, seconds = colon_form.groups("0")
         total += (-1 if sign == "-" else 1) * (3600 * int(hours) + 60 * int(minutes) + float(seconds))
     return float(total)
 

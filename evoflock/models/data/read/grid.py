@@ -11,7 +11,7 @@ import pandas as pd
 
 from evoflock.models.data.read.spelling import TEXT, tidy
 from evoflock.search.errors import InputError
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 HEAD = 100
 """The rows in which the header is looked for."""

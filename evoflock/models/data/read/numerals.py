@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 MARKS = (".", ",")
 _DASHES = [".", "..", "-", "--", "\u2013", "\u2014"]

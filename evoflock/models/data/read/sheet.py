@@ -13,7 +13,7 @@ from evoflock.models.data.read import dates, durations, numerals
 from evoflock.models.data.read.settings import ReadSettings
 from evoflock.models.data.read.spelling import TEXT, label_key, name_key, quoted
 from evoflock.search.errors import InputError, suggest
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 SAMPLE = 50
 FEW_VALUES, USUAL = 12, 5

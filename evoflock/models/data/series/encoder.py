@@ -11,12 +11,12 @@ import pandas as pd
 from evoflock.models.data.dataset import Encoder, Reading
 from evoflock.models.data.new_rows import NewRows, refuse_unlike
 from evoflock.models.data.read.reader import read_like
+from evoflock.models.data.series.cadence import Cadence
 from evoflock.models.data.series.periods import Periods
 from evoflock.models.data.series.rows import Absent, by_time, on_steps
-from evoflock.models.data.series.steps import Clock
 from evoflock.models.data.series.timeline import Timeline
 from evoflock.search.errors import InputError
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 MAX_HORIZON = 1000
 PENALTIES = np.logspace(-4, 3, 15)
@@ -54,6 +54,7 @@ class SeriesEncoder(Encoder):
     time: str
     columns: list[str]
     clock: dict[str, Any]
+    """A `Cadence`, by the name under which it is saved."""
     reading: dict[str, Any]
     window: int
     centre: Array
@@ -84,15 +85,15 @@ class SeriesEncoder(Encoder):
 
     def _series(self, reading: Reading) -> tuple[pd.DataFrame, Timeline, dict[str, Array]]:
         """The steps, and words for each step whose own values are odd."""
-        sheet, clock = read_like(reading.source, self.reading, **reading.options), Clock(**self.clock)
+        sheet, cadence = read_like(reading.source, self.reading, **reading.options), Cadence(**self.clock)
         periods = Periods(**self.periods) if self.periods else None
         timeline = Timeline.read(sheet, self.time, periods, may_be_periods=bool(periods))
         dated = isinstance(timeline.times, pd.DatetimeIndex)
-        if dated == (clock.unit == "number") or bool(periods) != bool(timeline.periods):
-            kind = periods.counted_in if periods else "numbers" if clock.unit == "number" else "dates"
+        if dated == (cadence.unit == "number") or bool(periods) != bool(timeline.periods):
+            kind = periods.counted_in if periods else "numbers" if cadence.unit == "number" else "dates"
             raise InputError(f'{sheet.name}: "{self.time}" must hold {kind}, as it did in training.')
         rows = by_time(sheet, timeline, self.columns)
-        frame, notes = on_steps(rows, clock, timeline, reading.absent or self.absent, sheet.name)
+        frame, notes = on_steps(rows, cadence, timeline, reading.absent or self.absent, sheet.name)
         ends = self.centre + np.outer([-3, 3], self.spread) if self.ranges is None else self.ranges
         used = {name: end for name, end in zip(self.columns, ends.T, strict=True) if end[0] < end[1]}
         refuse_unlike(sheet, {name: _unlike(frame[name], *end) for name, end in used.items()}, reading.accept)
@@ -115,7 +116,7 @@ class SeriesEncoder(Encoder):
             )
         if horizon is not None:
             beyond = range(1, known + horizon - len(frame) + 1)
-            times = [Clock(**self.clock).later(frame.index[-1], step) for step in beyond]
+            times = [Cadence(**self.clock).later(frame.index[-1], step) for step in beyond]
             frame = frame.reindex(pd.Index([*frame.index, *times], name=self.time)[: known + horizon])
         frame = self._continued(frame, known, predict)
         steps = np.arange(self.window if horizon is None else known, len(frame))

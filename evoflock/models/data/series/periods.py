@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evoflock.models.data.read.sheet import Sheet
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 Calendar = Literal["quarters", "months", "ISO weeks", "CDC weeks", "52 weeks", "53 weeks"]
 WEEKS: tuple[Calendar, ...] = ("ISO weeks", "CDC weeks", "52 weeks", "53 weeks")

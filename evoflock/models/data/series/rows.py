@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoflock.models.data.read.sheet import Sheet
-from evoflock.models.data.series.steps import Clock
+from evoflock.models.data.series.cadence import Cadence
 from evoflock.models.data.series.timeline import Timeline
 from evoflock.search.errors import Answer, InputError, Question
 
@@ -36,15 +36,15 @@ def _may_be_unreported_zeros(target: pd.Series, absent: int) -> bool:
 
 
 def on_steps(
-    frame: pd.DataFrame, clock: Clock, timeline: Timeline, absent: Absent | None, where: str
+    frame: pd.DataFrame, cadence: Cadence, timeline: Timeline, absent: Absent | None, where: str
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for every step, with NaN for what is missing; and notes that name the gaps."""
     if frame.empty:
         raise InputError(f'{where} has no value of "{frame.columns[0]}".')
-    steps, target = clock.steps(frame.index, where), frame.columns[0]
+    steps, target = cadence.steps(frame.index, where), frame.columns[0]
     skipped = np.diff(steps) - 1
     if absent is None and skipped.any() and _may_be_unreported_zeros(frame[target], skipped.sum()):
-        first = timeline.spelled(pd.Index([clock.later(frame.index[np.argmax(skipped > 0)], 1)]))
+        first = timeline.spelled(pd.Index([cadence.later(frame.index[np.argmax(skipped > 0)], 1)]))
         raise Question(
             f'{where} has no row for {skipped.sum():,} of its steps, first at {first}, and "{target}" holds counts.',
             Answer("nothing happened then", {"absent": "zero"}),
@@ -52,8 +52,8 @@ def on_steps(
         )
     if skipped.sum() > len(steps) * (MOST_ZEROS_A_ROW if absent == "zero" else 1):
         start, end = (timeline.spelled(frame.index[[skipped.argmax() + side]]) for side in (0, 1))
-        raise InputError(f"{where}: most steps of {clock} are missing. The longest gap is from {start} to {end}.")
-    added = [clock.later(frame.index[at], n + 1) for at in np.flatnonzero(skipped) for n in range(skipped[at])]
+        raise InputError(f"{where}: most steps of {cadence} are missing. The longest gap is from {start} to {end}.")
+    added = [cadence.later(frame.index[at], n + 1) for at in np.flatnonzero(skipped) for n in range(skipped[at])]
     if added:
         frame = frame.reindex(frame.index.append(pd.Index(added, name=frame.index.name)).sort_values())
     if added and absent == "zero":

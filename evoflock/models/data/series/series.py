@@ -2,25 +2,25 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
-from evoflock.models.data import sequence_baselines, synthetic, table_baselines
-from evoflock.models.data.dataset import Baseline, Dataset, Encoder, Split, fingerprint
-from evoflock.models.data.read.reader import Names, Sheet
+from evoflock.models.data import synthetic
+from evoflock.models.data.dataset import Dataset, Encoder, Split, fingerprint
+from evoflock.models.data.read.settings import Names
+from evoflock.models.data.read.sheet import Sheet
+from evoflock.models.data.series.cadence import Cadence
 from evoflock.models.data.series.encoder import SeriesEncoder, Windows, windows
 from evoflock.models.data.series.periods import PARTS
 from evoflock.models.data.series.rows import Absent, by_time, on_steps
-from evoflock.models.data.series.steps import Clock
 from evoflock.models.data.series.timeline import Timeline, find_time, time_columns
 from evoflock.models.data.sources import SourceSettings, read_sources
-from evoflock.models.task import Target, Task, natural_bounds
+from evoflock.models.task import PredictionTask, Target, natural_bounds
 from evoflock.search.errors import InputError
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 MIN_STEPS = 40
 MAX_CELLS = 30_000_000
@@ -93,8 +93,8 @@ class Series(Dataset):
             # Blank rows at the end of the training file wait for the values of the test file.
             parts[0] = parts[0].loc[: parts[0][columns[0]].last_valid_index()]
             _check_follows(parts, timelines, sheets)
-        self.timeline, self.clock = timelines[0].joined(timelines[-1]), Clock.of(parts[0].index)
-        self.frame, gaps = on_steps(pd.concat(parts), self.clock, self.timeline, settings.absent, sheet.name)
+        self.timeline, self.cadence = timelines[0].joined(timelines[-1]), Cadence.of(parts[0].index)
+        self.frame, gaps = on_steps(pd.concat(parts), self.cadence, self.timeline, settings.absent, sheet.name)
         self.truth = self.frame.to_numpy()[:, :1]
         steps = np.flatnonzero(np.isfinite(self.truth[:, 0]))
         if len(parts) > 1:
@@ -109,8 +109,8 @@ class Series(Dataset):
         seen = self.frame[columns[0]].iloc[: self.test[0]].ffill().to_numpy()
         if np.ptp(seen) == 0:
             raise InputError(f'The target "{columns[0]}" never changes before the test steps: it is {seen[0]:g}.')
-        self.task = Task([Target(columns[0], bounds=natural_bounds(seen))])
-        by_calendar = int(PARTS[periods.counted_in] // self.clock.stride) if periods else self.clock.season
+        self.task = PredictionTask([Target(columns[0], bounds=natural_bounds(seen))])
+        by_calendar = int(PARTS[periods.counted_in] // self.cadence.stride) if periods else self.cadence.season
         self.season = settings.season if settings.season is not None else by_calendar or _season_of(seen)
         self.longest_window = len(self.development) // 2
         self.window = self.season if 1 < self.season <= len(seen) // 3 else min(PLAIN_WINDOW, len(seen) // 4)
@@ -147,7 +147,7 @@ class Series(Dataset):
             "split": f"the last {tested:,} time steps, each forecast from the true values before it",
         }
         periods = self.timeline.periods
-        unit = periods.counted_in.lstrip("0123456789 ") if periods else f"steps of {self.clock}"
+        unit = periods.counted_in.lstrip("0123456789 ") if periods else f"steps of {self.cadence}"
         season = f"a season of {self.season} steps" if self.season > 1 else "no season"
         self.notes += [
             f"{name}: {searched:,} {unit} to search on and the last {tested:,} to test on; {season}.",
@@ -202,7 +202,7 @@ class Series(Dataset):
         # No weight is trained for a column that has not started, so it must stay at zero.
         spread = np.where(np.isnan(centre), np.inf, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0))
         centre = np.nan_to_num(centre)
-        described = str(seen.index.name), list(seen.columns), vars(self.clock), self.settings.saved()
+        described = str(seen.index.name), list(seen.columns), vars(self.cadence), self.settings.saved()
         window = encoding if isinstance(encoding, int) else self.window
         encoder = SeriesEncoder(centre[:1], spread[:1], *described, window, centre, spread, encoding == "standard")
         if not encoder.flat:
@@ -217,11 +217,3 @@ class Series(Dataset):
         ranges = self.frame.iloc[: self.test[0]].agg(["min", "max"]).to_numpy()
         periods = vars(self.timeline.periods) if self.timeline.periods else None
         return replace(encoder, periods=periods, absent=self.settings.absent, ranges=ranges)
-
-    def baselines(self) -> dict[str, Baseline]:
-        known = self.frame.iloc[:, :1].ffill().to_numpy()
-        lags = {"last_value": 1} | ({"same_season": self.season} if 1 < self.season < self.test[0] else {})
-        return {name: partial(sequence_baselines.earlier, self, known, lag) for name, lag in lags.items()} | {
-            "linear": partial(table_baselines.linear, self),
-            "svm": partial(sequence_baselines.svm, self),
-        }

@@ -10,8 +10,8 @@ import pandas as pd
 
 from evoflock.models.data.read import dates
 from evoflock.models.data.read.sheet import Sheet
+from evoflock.models.data.series.cadence import moments
 from evoflock.models.data.series.periods import FIRST_YEAR, LAST_YEAR, Periods
-from evoflock.models.data.series.steps import moments
 from evoflock.search.errors import InputError
 
 MOST_COLUMNS = 30

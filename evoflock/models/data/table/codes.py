@@ -7,7 +7,7 @@ from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import TEXT, label_key, quoted
 from evoflock.models.data.table.settings import TableSettings
 from evoflock.search.errors import Answer, Question
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 MOST_CODES, FEW_CODES, FEW_CLASSES = 2000, 50, 10
 DELIBERATE = 3

@@ -12,7 +12,7 @@ from evoflock.models.data.new_rows import NewRows
 from evoflock.models.data.table.columns import Features
 from evoflock.models.data.table.new_rows import read_rows
 from evoflock.models.data.table.novelty import SeenLabels, SeenNumbers
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax"]
 

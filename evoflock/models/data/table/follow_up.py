@@ -14,7 +14,7 @@ import pandas as pd
 from evoflock.models.data.table.columns import Features
 from evoflock.models.data.table.identifiers import words_of
 from evoflock.models.task import Target
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 FEWEST_ROWS, FEWEST_TIMES, MOST_DATES = 10, 15, 12
 _ELAPSED = re.compile(r"time|follow|surv|\b(fu|os|pfs|dfs|rfs|efs)\b")

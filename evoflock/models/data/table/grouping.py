@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evoflock.models.data.read.sheet import Sheet
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 
 def row_hashes(frame: pd.DataFrame) -> Array:

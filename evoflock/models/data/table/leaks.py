@@ -7,7 +7,7 @@ import pandas as pd
 
 from evoflock.models.task import Target
 from evoflock.search.seeds import stream
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 UNEXPLAINED = 0.05
 MOST_ROWS, MOST_SUMMED = 20_000, 200

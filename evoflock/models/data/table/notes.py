@@ -12,7 +12,7 @@ from evoflock.models.data.table.columns import Features
 from evoflock.models.data.table.encoder import MAX_LEVELS
 from evoflock.models.data.table.targets import MAX_NUMBERED_CLASSES, MIN_CLASS_ROWS
 from evoflock.models.task import Target
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 SHOWN, SHOWN_FEATURES = 8, 1000
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 FEWEST_ROWS = 5
 """Fewer say nothing of a whole column."""

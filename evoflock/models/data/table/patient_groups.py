@@ -8,13 +8,13 @@ differs from the commonest in the group is an exception, and counts double in tr
 import numpy as np
 
 from evoflock.models.data.splitting import strata
-from evoflock.models.task import Task
-from evoflock.search.space import Array
+from evoflock.models.task import PredictionTask
+from evoflock.search.space.base import Array
 
 EXCEPTION_WEIGHT = 2.0
 
 
-def exception_weights(inputs: Array, task: Task, truth: Array, groups: int) -> Array:
+def exception_weights(inputs: Array, task: PredictionTask, truth: Array, groups: int) -> Array:
     from sklearn.cluster import KMeans
 
     lengths = np.linalg.norm(inputs, axis=1, keepdims=True).clip(1e-9)

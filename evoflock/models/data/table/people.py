@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evoflock.search.seeds import stream
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 FEWEST_VALUES, FEWEST_PAIRS = 10, 10
 MOST_PAIRS, MOST_WITNESSES = 4000, 64

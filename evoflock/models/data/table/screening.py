@@ -11,7 +11,7 @@ from evoflock.models.data.table.leaks import giveaways
 from evoflock.models.data.table.settings import TableSettings
 from evoflock.models.task import Target
 from evoflock.search.errors import Answer, Question
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 _FOLLOW_UP = "looks like the time until the event or the last contact"
 _CENSORING = "looks like the status that says whether this time ended in the event"

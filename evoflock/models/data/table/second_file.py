@@ -8,10 +8,10 @@ import pandas as pd
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.table import grouping
 from evoflock.models.data.table.identifiers import counts_rows
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 
-class Rows(NamedTuple):
+class JoinedRows(NamedTuple):
     sheet: Sheet
     features: pd.DataFrame
 
@@ -43,7 +43,7 @@ def _more_than_chance(training: Array, shared: Array) -> bool:
     return bool(shared.sum() > len(shared) * by_chance + 4 * np.sqrt(len(shared) * by_chance * (1 - by_chance)))
 
 
-def copies(training: Rows, test: Rows, identifier: str | None) -> Array:
+def copies(training: JoinedRows, test: JoinedRows, identifier: str | None) -> Array:
     """Which test rows are training rows again. Different people may well have the same values."""
     known, hashes = grouping.row_hashes(training.features), grouping.row_hashes(test.features)
     if identifier:

@@ -2,16 +2,16 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data import table_baselines
-from evoflock.models.data.dataset import Baseline, Dataset, Encoder, Split, fingerprint
+from evoflock.models.data.dataset import Dataset, Encoder, Split, fingerprint
 from evoflock.models.data.read.limits import check_size
-from evoflock.models.data.read.reader import ReadSettings, Sheet, read_like, read_table
+from evoflock.models.data.read.reader import read_like, read_table
+from evoflock.models.data.read.settings import ReadSettings
+from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import quoted
 from evoflock.models.data.table import grouping, second_file
 from evoflock.models.data.table.codes import ask_about_case, code_columns, with_padded_classes
@@ -26,9 +26,9 @@ from evoflock.models.data.table.samples import SAMPLES, load_sample
 from evoflock.models.data.table.screening import screen
 from evoflock.models.data.table.settings import TableSettings
 from evoflock.models.data.table.targets import encode_target, infer_target, which_event
-from evoflock.models.task import Task
+from evoflock.models.task import PredictionTask
 from evoflock.search.errors import InputError
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 MIN_ROWS = 20
 
@@ -63,7 +63,7 @@ class Table(Dataset):
         roles = choose(sheet, targets, codes, settings)
         sheet, positions = self._with_targets(sheet, targets, MIN_ROWS)
         sheet, padded = with_padded_classes(sheet, targets, settings)
-        self.task = Task(
+        self.task = PredictionTask(
             [infer_target(sheet, name, settings, name in (*labelled, *codes, *padded)) for name in targets]
         )
         self.features, self.group, self.left_out = roles.features, roles.group, roles.left_out
@@ -216,7 +216,7 @@ class Table(Dataset):
         fresh = np.ones(len(frame), bool)
         if settings.duplicates == "together" and not (self.group and identifier == self.group):
             fresh = ~second_file.copies(
-                second_file.Rows(training, self.frame), second_file.Rows(sheet, frame), identifier
+                second_file.JoinedRows(training, self.frame), second_file.JoinedRows(sheet, frame), identifier
             )
         if identifier:
             labels = sheet.labels(identifier)
@@ -291,9 +291,3 @@ class Table(Dataset):
             return None
         inputs = self.encoder(rows, "standard").inputs(self.raw(rows))
         return exception_weights(inputs, self.task, self.truth[rows], self.settings.patient_groups)
-
-    def baselines(self) -> dict[str, Baseline]:
-        return {
-            "linear": partial(table_baselines.linear, self),
-            "boosting": partial(table_baselines.boosting, self),
-        }

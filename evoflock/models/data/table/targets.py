@@ -13,7 +13,7 @@ from evoflock.models.data.table.events import are_bare_codes, event_of
 from evoflock.models.data.table.settings import TableSettings
 from evoflock.models.task import Target
 from evoflock.search.errors import Answer, InputError, Question, suggest
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 MAX_CLASSES = 1000
 MAX_NUMBERED_CLASSES = 10

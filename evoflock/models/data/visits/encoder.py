@@ -11,11 +11,12 @@ import pandas as pd
 
 from evoflock.models.data.dataset import Encoder, Reading
 from evoflock.models.data.new_rows import NewRows, refuse_unlike
-from evoflock.models.data.read.reader import Sheet, read_like
+from evoflock.models.data.read.reader import read_like
+from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import quoted
-from evoflock.models.data.series.steps import moments
+from evoflock.models.data.series.cadence import moments
 from evoflock.search.errors import Answer, InputError, Question
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 PADDING, UNKNOWN, FIRST_CODE = 0, 1, 2
 MAX_CODES = 20_000

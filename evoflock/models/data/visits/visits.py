@@ -2,22 +2,22 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from evoflock.models.data import sequence_baselines, splitting, synthetic, table_baselines
-from evoflock.models.data.dataset import Baseline, Dataset, Encoder, fingerprint
-from evoflock.models.data.read.reader import Names, Sheet
+from evoflock.models.data import splitting, synthetic
+from evoflock.models.data.dataset import Dataset, Encoder, fingerprint
+from evoflock.models.data.read.settings import Names
+from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.data.visits.encoder import Embedding, VisitEncoder, histories, in_order, vocabulary
-from evoflock.models.task import Target, Task
+from evoflock.models.task import PredictionTask, Target
 from evoflock.search.errors import InputError
 from evoflock.search.seeds import derive_seed, stream
-from evoflock.search.space import Array
+from evoflock.search.space.base import Array
 
 MIN_PATIENTS = 40
 MIN_EVENTS = 5
@@ -78,7 +78,7 @@ class Visits(Dataset):
         codes = self._choose_labels(seen)
         spellings = seen.value_counts(["code", "spelling"]).sort_index().groupby("code").idxmax()
         self.labels = [spellings[code][1] for code in codes]
-        self.task = Task([Target(label, [0, 1]) for label in self.labels])
+        self.task = PredictionTask([Target(label, [0, 1]) for label in self.labels])
         hits = rows[rows["latest"] & rows["code"].isin(codes)]
         self.truth = np.zeros((len(patients), len(self.labels)))
         self.truth[patients.get_indexer(hits["patient"]), pd.Index(codes).get_indexer(hits["code"])] = 1
@@ -156,13 +156,7 @@ class Visits(Dataset):
         unknown = ~self.raw(self.development).explode().isin(encoder.codes)
         return replace(encoder, visit_span=self.settings.visit_span, unknown=float(unknown.mean()))
 
-    def _mean_vectors(self, train: Array, rows: Array) -> Array:
+    def mean_vectors(self, train: Array, rows: Array) -> Array:
         encoder = self.encoder(train, (0, PAPER_EMBEDDING))
         counts = encoder.counts(self.raw(rows))
         return np.asarray(counts @ encoder.vectors / counts.sum(axis=1))
-
-    def baselines(self) -> dict[str, Baseline]:
-        names = sequence_baselines.CLASSICAL if self.settings.classical else ()
-        return {"logistic": partial(table_baselines.linear, self)} | {
-            f"doc2vec_{name}": partial(sequence_baselines.classical, self, name, self._mean_vectors) for name in names
-        }

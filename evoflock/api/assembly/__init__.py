@@ -1,0 +1,1 @@
+"""From a spec to a checked plan, before any work is done or any file is written."""

@@ -1,0 +1,113 @@
+"""From settings to a checked plan, before any work is done or any file is written."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from evoflock.api.assembly.assembled import Assembled
+from evoflock.api.assembly.evolution import choose_evolution
+from evoflock.api.assembly.model import assemble_model
+from evoflock.api.assembly.own_code import assemble_own_code, can_use_gpus
+from evoflock.api.assembly.strategy import build_recipe, default_budget, strategy_class
+from evoflock.api.spec import PATHS, Spec
+from evoflock.cluster.open import open_executor, resolve_device
+from evoflock.cluster.settings import ClusterSettings
+from evoflock.objectives.reference import Reference
+from evoflock.search.errors import InputError
+from evoflock.search.executor import Executor
+from evoflock.search.loop.plan import NO_BUDGET, Plan
+from evoflock.search.space.forms import for_spec
+from evoflock.search.strategy import Strategy
+
+FREE_TO_CHANGE = ("budget", "budget_passes", "timeout", "trial_timeout", "workers", "address", "cluster", "keep_trials")
+"""What a resume may change, because the trials do not depend on it."""
+
+
+def user_code(spec: Spec) -> dict[str, Reference]:
+    """The user's files, by their role."""
+    named = {"objective": spec.objective, "model": spec.model, "strategy": spec.strategy.get("name")}
+    return {role: reference for role, text in named.items() if (reference := Reference.parse(text))}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    spec: Spec
+    """With every default filled in."""
+    plan: Plan
+    assembled: Assembled
+    cluster: ClusterSettings
+
+    def source_files(self) -> list[Path]:
+        """The user's own, which workers on other machines need."""
+        return [*(reference.path for reference in user_code(self.spec).values()), *self.assembled.scripts]
+
+    def open_executor(self, say: Callable[[str], None], others: Sequence["Prepared"] = ()) -> Executor:
+        """The executor for this run, and for `others` that share it."""
+        spec, runs = self.spec, (self, *others)
+        code = list(dict.fromkeys(path for run in runs for path in run.source_files()))
+        timed = any(run.spec.trial_timeout for run in runs)
+        long = any(run.spec.schedule == "async" for run in runs)
+        return open_executor(spec.workers, spec.address, spec.device, self.cluster, code, say, timed=timed, long=long)
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides the trials, by setting. Files count by their contents, so they may move."""
+        flat: dict[str, Any] = {}
+        for key, value in self.spec.plain().items():
+            if key not in FREE_TO_CHANGE:
+                flat |= {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
+        for key in ("workdir", *(f"data.{key}" for key in PATHS)):
+            flat.pop(key, None)
+        for role, reference in user_code(self.spec).items():
+            flat["strategy.name" if role == "strategy" else role] = reference.name
+        return flat | {"the data": self.assembled.data_fingerprint}
+
+    def header(self) -> dict[str, Any]:
+        """The journal's first record."""
+        objective = self.plan.objective
+        return {"scores": objective.scores, "parameters": objective.space.names, "identity": self.identity()}
+
+
+def assemble(spec: Spec) -> Assembled:
+    if sum(given is not None for given in (spec.model, spec.objective, spec.command)) != 1:
+        raise InputError("Give exactly one of --model (see `evoflock list`), --objective and --command.")
+    return assemble_own_code(spec) if spec.model is None else assemble_model(spec)
+
+
+def _is_empty(start: Any) -> bool:
+    return start is None or (isinstance(start, list) and not start)
+
+
+def _asks_singly(kind: type[Strategy]) -> bool:
+    """Whether its rounds may hold one candidate."""
+    return all(getattr(rule, "ge", 1) <= 1 for rule in kind.Settings.model_fields["population"].metadata)
+
+
+def prepare(settings: Mapping[str, Any]) -> Prepared:
+    """`settings` are in the long form that `spec.collect` gives."""
+    spec = Spec.parse(settings)
+    cluster = ClusterSettings.parse(spec.cluster, "cluster")
+    name = spec.strategy.get("name")
+    kind = None if name is None else strategy_class(name)
+    device = "cpu" if spec.device == "auto" and not can_use_gpus(spec) else spec.device
+    spec = spec.model_copy(update={"device": resolve_device(device, spec.address)})
+    assembled = assemble(spec)
+    if kind is None:
+        kind = strategy_class(name := assembled.default_strategy)
+    # Passes alone may be the limit. An evaluation costs at least one.
+    budget = spec.budget or int(spec.budget_passes or 0) or None
+    horizon = budget or default_budget(kind, assembled)
+    budget = budget if spec.timeout else horizon
+    if spec.schedule == "async" and spec.model is None and _asks_singly(kind):
+        spec = spec.model_copy(update={"strategy": {"population": 1} | spec.strategy})
+    start = [] if _is_empty(spec.start) else assembled.objective.space.starting_points(spec.start)
+    if start and name == "grid":
+        raise InputError("grid tries its own points in order, and takes no start.")
+    recipe = replace(build_recipe(kind, name, spec, assembled, horizon), start=start)
+    tables = {"strategy": recipe.settings.model_dump() | {"name": name}, "cluster": cluster.model_dump()}
+    spec = spec.model_copy(update=assembled.settled | tables | {"budget": budget, "start": for_spec(start) or None})
+    limits = budget or NO_BUDGET, spec.budget_passes, spec.timeout, spec.trial_timeout
+    plan = Plan(
+        assembled.objective, recipe, *limits, spec.schedule, spec.keep_trials, choose_evolution(spec, assembled, recipe)
+    )
+    return Prepared(spec, plan, assembled, cluster)

@@ -1,0 +1,85 @@
+"""Builds the strategy that a spec asks for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evoflock.api.assembly.assembled import Assembled
+from evoflock.api.spec import Spec
+from evoflock.cluster.machine import memory
+from evoflock.objectives.reference import Reference
+from evoflock.search.errors import InputError
+from evoflock.search.loop.plan import Plan, Recipe
+from evoflock.search.strategy import Population, Strategy
+from evoflock.strategies import STRATEGIES
+
+SMALLEST_POPULATION, FEW_GENERATIONS = 4, 4
+SURELY_FITS = 10**8
+
+
+def strategy_class(name: Any) -> type[Strategy]:
+    """From a registered name, FILE.py:NAME, a `Strategy`, a DEAP toolbox or a function from seed to Optuna sampler."""
+    reference = Reference.parse(name)
+    given = reference.load() if reference else STRATEGIES.load(name) if isinstance(name, str) else name
+    if isinstance(given, type) and issubclass(given, Strategy):
+        return given
+    if callable(given):
+        from evoflock.strategies.samplers.sampled import from_sampler
+
+        return from_sampler(given)
+    from deap.base import Toolbox
+
+    from evoflock.strategies.genetic.toolbox import from_toolbox
+
+    if isinstance(given, Toolbox):
+        return from_toolbox(given)
+    raise InputError(
+        "A strategy is a name, a subclass of evoflock.GA, a DEAP toolbox or a function from a seed to an Optuna "
+        f"sampler, but it is {given!r}."
+    )
+
+
+def default_budget(kind: type[Strategy], assembled: Assembled) -> int:
+    if budget := assembled.defaults.get("budget"):
+        return int(budget)
+    if kind.descends:
+        return 256
+    return assembled.objective.space.customs.evolving_budget if issubclass(kind, Population) else 100
+
+
+def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembled, budget: int) -> Recipe:
+    objective = assembled.objective
+    given = spec.strategy | {"name": name if isinstance(name, str) else kind.__name__}
+    if "preset" in kind.Settings.model_fields:
+        given = {"preset": spec.preset} | given
+    if len(objective.scores) > 1 and not kind.several_objectives:
+        raise InputError(f"The strategy {given['name']} takes one objective, but there are {len(objective.scores)}.")
+    wishes = assembled.defaults.get("strategy", {})
+    wished = {key: value for key, value in wishes.items() if key in kind.Settings.model_fields}
+    defaults = kind.defaults(objective.space, given) | wished
+    settings = kind.Settings.parse({"horizon": budget} | defaults | given, "strategy")
+    islands, horizon = getattr(settings, "islands", 1), settings.horizon or budget
+    if kind.evolves and "population" not in given and horizon <= settings.population * islands:
+        fitted = max(SMALLEST_POPULATION, getattr(settings, "elite", 0) + 2, horizon // (FEW_GENERATIONS * islands))
+        settings = settings.model_copy(update={"population": fitted})
+    _check_memory(kind.memory(objective.space, settings), islands * 2 * 8 * objective.space.size * settings.population)
+    return Recipe(kind, settings, spec.seed)
+
+
+def _check_memory(at_work: int, at_rest: int) -> None:
+    """Those are the bytes of the island that is evolving, and of all islands' states."""
+    if (needed := at_work + at_rest) > SURELY_FITS and needed > (free := memory()):
+        raise InputError(
+            f"A population of this size needs about {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. "
+            "Lower strategy.population or strategy.islands, or search a shorter vector."
+        )
+
+
+def check_evolves(plan: Plan, given: Mapping[str, Any]) -> None:
+    """For a new run, whose `[strategy]` table was `given`."""
+    settings = plan.recipe.settings
+    first_generation = settings.population * getattr(settings, "islands", 1)
+    if plan.recipe.kind.evolves and "population" in given and "horizon" not in given and plan.budget < first_generation:
+        raise InputError(
+            f"The budget of {plan.budget:,} ends within the first generation of {first_generation:,}, so nothing would "
+            "evolve. Raise the budget, or lower strategy.population."
+        )

@@ -1,0 +1,1 @@
+"""Sending a run or a comparison to a cluster."""

@@ -1,0 +1,1 @@
+"""Run folders, opened for reading. Opening one executes nothing from it."""

@@ -1,0 +1,167 @@
+"""A run folder, opened for reading."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evoflock.api.assembly.assembled import refuse_unsaved
+from evoflock.api.results.view import FolderView
+from evoflock.models import MODELS
+from evoflock.search.errors import InputError
+from evoflock.search.results import as_losses, pareto
+from evoflock.search.space.forms import as_json
+from evoflock.search.space.parameters import Parameter, actual, parse_parameter
+from evoflock.search.store.folder import MODEL, REPORT, RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from evoflock.models.finish.ensemble import Ensemble
+
+
+def readable(best: Mapping[str, Any]) -> dict[str, Any]:
+    """With its parameters as plain JSON, and as `forms` too where that loses a tuple, a dict or an object."""
+    forms = best["params"]
+    plain = forms and {name: as_json(form) for name, form in forms.items()}
+    return {**best, "params": plain} | ({} if plain == forms else {"forms": forms})
+
+
+class Run(FolderView):
+    def __init__(self, folder: RunFolder, factory: Any = None, space: Mapping[str, Parameter] = {}) -> None:
+        """`space` has the objects of choices, of which the folder has only the names."""
+        super().__init__(folder)
+        self._factory, self._space = factory, dict(space)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}, {self.status}, best_score={self.best_score})"
+
+    def _so_far(self) -> dict[str, Any]:
+        from evoflock.search.store import tables
+
+        name, maximize = self.header.scores[0]
+        trials, named = self.trials, self.header.parameters is not None
+        best = None
+        if len(leading := tables.best_first(trials[trials["status"] == "complete"], "score", self.header.scores[0])):
+            forms = tables.evaluations(self.folder.journal)[leading.index[0]].params if named else None
+            best = readable({"params": forms, "score": float(leading["score"].iloc[0])})
+        return {
+            "evaluations": len(trials) if named else int(trials["evaluations"].sum()),
+            "score_name": name,
+            "direction": "maximize" if maximize else "minimize",
+            "best": best,
+            "test": {},
+            "baselines": {},
+        }
+
+    @property
+    def best_params(self) -> Any:
+        """A dict, or an array for a vector space. For a model, those of the finalist that was saved."""
+        best = self.result["best"] or {}
+        if (params := best.get("params")) is None:
+            return None
+        if self.header.parameters is not None:
+            return actual(best.get("forms", params), self._space)
+        import numpy as np
+
+        return np.array(params["x"])
+
+    @property
+    def best_score(self) -> float | None:
+        return float(self.result["best"]["score"]) if self.result["best"] else None
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        """A row a candidate; for a vector space, a row per island and generation."""
+        from evoflock.search.store import tables
+
+        return tables.trials(self.folder.journal, self._space)
+
+    @property
+    def front(self) -> "pd.DataFrame":
+        """With several objectives: the complete trials that no other beats in all, best first by the first."""
+        from evoflock.search.store import tables
+
+        names = [score.name for score in self.header.scores]
+        if len(names) < 2:
+            raise InputError("A Pareto front needs several objectives, but this run has one.")
+        trials = tables.best_first(self._candidates(names), names[0], self.header.scores[0])
+        return trials[pareto(as_losses(trials[names].to_numpy(float), self.header.scores))]
+
+    def _candidates(self, names: Sequence[str]) -> "pd.DataFrame":
+        if self.header.parameters is not None:
+            return self.trials[self.trials["status"] == "complete"]
+        import pandas as pd
+
+        from evoflock.search.store import tables
+
+        complete = [each for each in tables.evaluations(self.folder.journal) if each.status == "complete"]
+        rows = [[each.trial, *each.scores, each.params] for each in complete]
+        return pd.DataFrame(rows, columns=["trial", *names, "x"])
+
+    @cached_property
+    def generations(self) -> "pd.DataFrame":
+        """A row per island and generation, with the strategy's figures: best, mean, spread, rates."""
+        from evoflock.search.store import tables
+
+        return tables.generations(self.folder.journal)
+
+    @property
+    def logbook(self) -> Any:
+        """`generations` as a DEAP `Logbook`."""
+        from deap.tools import Logbook
+
+        logbook = Logbook()
+        names = {"generation": "gen", "evaluations": "nevals", "mean": "avg", "spread": "std"}
+        table = self.generations.drop(columns=["seconds", "worker"]).rename(columns=names)
+        logbook.header = list(table.columns)
+        for row in table.to_dict("records"):
+            logbook.record(**row)
+        return logbook
+
+    @cached_property
+    def model(self) -> "Ensemble":
+        if not (self.path / MODEL).is_dir():
+            reason = "it ran your own objective" if self.status == "complete" else f"it is {self.status}"
+            raise InputError(f"{self.path} holds no model: {reason}.")
+        from evoflock.api.assembly.model import model_class
+        from evoflock.models.finish.ensemble import Ensemble
+
+        if self.spec["model"] in MODELS.entries:
+            return Ensemble.load(self.path / MODEL)
+        if self._factory is None:
+            raise InputError(
+                f"{self.path} holds the weights of your own module, and opening a run executes no code. "
+                "Name the factory: --model FILE.py:FUNCTION, or ef.load(folder, model=factory)."
+            )
+        refuse_unsaved({name: each for name, each in self.spec["space"].items() if name not in self._space})
+        return Ensemble.load(self.path / MODEL, model_class(self._factory, self._space))
+
+    def report(self) -> Path:
+        """Write report.html for the run as it stands, and give its path."""
+        from evoflock.report.facts import RunFacts
+        from evoflock.report.run_page import render
+
+        while True:
+            now = Run(self.folder)
+            self.write_report(render(RunFacts(self.folder, now.header, now.spec, now.result)))
+            # A run that ended meanwhile has just lost its own report to this older one.
+            if now.status != "running" or self.folder.owner():
+                return self.path / REPORT
+
+    def held_out(self, **given: Any) -> "pd.DataFrame":
+        """The test rows' actual values and predictions. A run folder holds no data, so this reads it again.
+
+        `given` is `data` and `test_data` where they were DataFrames or have moved, and `model` for a user's module.
+        """
+        from evoflock.api.results.held_out import held_out_rows
+
+        if not self.result["test"]:
+            self.refuse_held_out()
+        # The model comes first: it refuses a user's module that was not named, before the spec can import it.
+        model = Run(self.folder, given.get("model"), self._space | parsed(given.get("space", {}))).model
+        return held_out_rows(self, model, {"space": dict(self._space)} | given)
+
+
+def parsed(space: Mapping[str, Any]) -> dict[str, Parameter]:
+    return {name: parse_parameter(name, each) for name, each in space.items()}

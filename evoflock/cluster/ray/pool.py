@@ -1,0 +1,155 @@
+"""Inside the broker: keeps an actor in every place that the cluster has, and feeds each from one queue."""
+
+import time
+from collections.abc import Callable
+from itertools import count
+from queue import PriorityQueue
+from threading import Lock, Thread
+from typing import Any
+
+import ray
+from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError
+
+from evoflock.cluster.ray.messages import Census, Keep, ListenerReply, Lost, Outcome, Setup, TaskMessage
+from evoflock.cluster.ray.switchboard import open_switchboard
+from evoflock.cluster.ray.worker import Identity, Worker, versions
+from evoflock.search.errors import RunError
+from evoflock.search.executor import EXPIRED, Fault
+
+DEATHS_TO_BLAME = 2
+"""A task is taken to have crashed when this many workers on living nodes have died under it."""
+MAX_FAILED_STARTS = 3
+
+_Actor: Any = ray.remote(Worker)
+
+
+class Pool:
+    def __init__(self, setup: Setup, send: Callable[[Any], None]) -> None:
+        self.setup, self.send = setup, send
+        self.shipment = ray.put(setup.shipment)
+        self.versions = versions()
+        self.objectives: dict[int, Any] = {}
+        self.messages: PriorityQueue[tuple[int, TaskMessage]] = PriorityQueue()
+        self.switchboard: Any = None
+        self.seats: dict[int, Seat] = {}
+        self.failed_starts = self.places = self.gpus = 0
+        self._numbers, self._lock = count(), Lock()
+
+    def take(self, message: Keep | TaskMessage | ListenerReply) -> None:
+        if isinstance(message, TaskMessage):
+            if message.listening and self.switchboard is None:
+                self.switchboard = open_switchboard(self.send)
+            self.messages.put((message.number, message))
+        elif isinstance(message, ListenerReply):
+            self.switchboard.answer.remote(message)
+        elif message.objective is None:
+            del self.objectives[message.key]
+        else:
+            # From the object store it travels once to each node.
+            self.objectives[message.key] = ray.put(message.objective)
+
+    def top_up(self) -> None:
+        """Start actors for the places that are new, or whose actor has died."""
+        setup = self.setup
+        nodes = [
+            (node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0)) for node in ray.nodes() if node["Alive"]
+        ]
+        self.places = min(setup.limit, sum(setup.settings.fitting(setup.device, *node) for node in nodes))
+        self.gpus = int(sum(gpus for _, gpus in nodes))
+        for _ in range(self.places - len(self.seats)):
+            seat = Seat(self, next(self._numbers))
+            self.seats[seat.number] = seat
+            Thread(target=seat.serve, daemon=True).start()
+        self.announce()
+
+    def announce(self) -> None:
+        with self._lock:
+            self.send(Census(sum(seat.ready for seat in list(self.seats.values())), self.places, self.gpus))
+
+
+class Seat:
+    """One actor, and the thread that waits on it."""
+
+    def __init__(self, pool: Pool, number: int) -> None:
+        self.pool, self.number = pool, number
+        settings, gpus = pool.setup.settings, pool.setup.device == "cuda"
+        needs = {"num_cpus": settings.cpus_per_trial, "num_gpus": settings.gpus_per_trial if gpus else 0}
+        self.actor = _Actor.options(**needs, scheduling_strategy="SPREAD").remote(
+            pool.shipment, settings.cpus_per_trial
+        )
+        self.identity = Identity("", "", {})
+        self.ready = False
+        self.loaded: set[int] = set()
+
+    def serve(self) -> None:
+        pool = self.pool
+        try:
+            self._start()
+            while self._fill(pool.messages.get()[1]):
+                pass
+        except RayError as error:
+            pool.failed_starts += 1
+            if pool.failed_starts >= MAX_FAILED_STARTS * max(1, pool.places):
+                pool.send(RunError(f"Workers do not start. Every node needs the same evoflock and Python.\n{error}"))
+        except RunError as error:
+            pool.send(error)
+        ray.kill(self.actor)
+        del pool.seats[self.number]
+        pool.announce()
+
+    def _start(self) -> None:
+        self.identity = ray.get(self.actor.identify.remote())
+        for package, ours in self.pool.versions.items():
+            if (theirs := self.identity.versions[package]) != ours:
+                raise RunError(
+                    f"The worker {self.identity.name} has {package} {theirs}, but the driver has {ours}. "
+                    "Install the same version on every node."
+                )
+        # Loading imports the objective's libraries, which takes seconds that no task should wait for.
+        for key in list(self.pool.objectives)[-1:]:
+            self._load(key)
+        self.ready, self.pool.failed_starts = True, 0
+        self.pool.announce()
+
+    def _load(self, key: int) -> None:
+        objectives = dict(self.pool.objectives)
+        if key in objectives and key not in self.loaded:
+            if fault := ray.get(self.actor.load.remote(key, objectives[key], list(objectives))):
+                raise RunError(f"The worker {self.identity.name} cannot load the objective.\n{fault.traceback}")
+            self.loaded.add(key)
+
+    def _fill(self, message: TaskMessage) -> bool:
+        """Run a task and report on it, or put it back. Says whether the actor is still of use."""
+        if message.start_by is not None and time.monotonic() > message.start_by:
+            self.pool.send(Outcome(message.number, None, EXPIRED))
+            return True
+        began, fault = None, None
+        try:
+            self._prepare(message)
+            began = time.monotonic()
+            running = self.actor.run.remote(message.number, message.key, message.call, self.pool.switchboard)
+            value, fault, seconds = ray.get(running, timeout=message.timeout_s)
+            self.pool.send(Outcome(message.number, value, fault, seconds, self.identity.name))
+            return True
+        except GetTimeoutError:
+            fault = Fault("timeout", f"It was stopped after trial_timeout, {message.timeout_s:g} s.")
+        except RayError as error:
+            self.pool.send(Lost(self.identity.name))
+            message.deaths += began is not None and self._node_lives()
+            if message.deaths >= DEATHS_TO_BLAME:
+                kind: Any = "memory" if isinstance(error, OutOfMemoryError) else "crash"
+                fault = Fault(kind, f"Its worker died, {message.deaths} times in a row.", str(error))
+        if fault and began:
+            self.pool.send(Outcome(message.number, None, fault, time.monotonic() - began, self.identity.name))
+        else:
+            self.pool.messages.put((message.number, message))
+        return False
+
+    def _prepare(self, message: TaskMessage) -> None:
+        if message.deaths:
+            # An actor that died unnoticed, while idle, must not count against the task.
+            ray.get(self.actor.identify.remote())
+        self._load(message.key)
+
+    def _node_lives(self) -> bool:
+        return any(node["Alive"] and node["NodeID"] == self.identity.node for node in ray.nodes())

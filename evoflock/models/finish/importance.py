@@ -1,0 +1,45 @@
+"""Permutation importance: how much worse the chosen model scores on the test rows when one feature is shuffled."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from evoflock.models.finish.ensemble import Ensemble
+from evoflock.models.problem import Problem
+from evoflock.search.seeds import stream
+from evoflock.search.space.base import Array
+
+SHUFFLES = 5
+MOST_ROWS, MOST_FEATURES = 1000, 200
+"""A larger test set is sampled. A wider table is passed over, since the cost grows with the square of its width."""
+
+
+def _measure(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:
+    data, task, random = problem.data, problem.task, stream(problem.seed, "importance")
+    rows = np.sort(random.permutation(data.test)[:MOST_ROWS])
+    width = sum(1 for _ in islice(data.swapped(rows[:1], rows[:1]), MOST_FEATURES + 1))
+    if not 1 < width <= MOST_FEATURES:
+        return {"skipped": f"there are more than {MOST_FEATURES} features"} if width > 1 else {}
+    donors = np.concatenate([random.permutation(rows) for _ in range(SHUFFLES)])
+
+    def loss(outputs: Array) -> float:
+        score = task.measure(task.metric, data.truth[rows], outputs, ensemble.thresholds, np.ones((1, len(rows))))
+        return float(task.score.as_loss(score[0]))
+
+    intact = loss(ensemble.outputs(data.raw(rows)))
+    features: list[dict[str, Any]] = []
+    for name, raw in data.swapped(np.tile(rows, SHUFFLES), donors):
+        rises = [loss(outputs) - intact for outputs in np.split(ensemble.outputs(raw), SHUFFLES)]
+        features.append({"name": name, "loss": float(np.mean(rises)), "range": [min(rises), max(rises)]})
+    features.sort(key=lambda each: -each["loss"])
+    return {"rows": len(rows), "shuffles": SHUFFLES, "features": features}
+
+
+def permutation_importance(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:
+    """The most important feature comes first. `loss` is the mean over the shuffles, and `range` their extremes."""
+    try:
+        return _measure(problem, ensemble)
+    except Exception as error:
+        # Shuffled rows are ones that the model never met, and it may be the user's. The run must not fail for them.
+        return {"skipped": f"the model raised {type(error).__name__} on shuffled rows"}

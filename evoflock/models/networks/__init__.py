@@ -1,0 +1,1 @@
+"""One file a paper's model, and the user's own module."""

@@ -1,0 +1,1 @@
+"""A model as an objective: the searches over its architecture and over its initial weights."""

@@ -1,0 +1,71 @@
+"""What a model's two searches share."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from evoflock.models.class_weights import weighted
+from evoflock.models.networks.model import Model
+from evoflock.models.problem import Problem
+from evoflock.models.settings import TrainingSettings
+from evoflock.models.stack.trainer import Trained
+from evoflock.search.objective import Objective, halves
+from evoflock.search.results import Batch, Detail
+from evoflock.search.space.base import Array
+
+
+class ModelObjective(Objective):
+    Training: ClassVar[type[TrainingSettings]] = TrainingSettings
+    name: ClassVar[str]
+    default_strategy: ClassVar[str]
+    cheap = False
+    """A generation takes about as long as a message to a worker."""
+    table: dict[str, Any]
+    """The `[space]` table, with the model's defaults filled in."""
+
+    def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
+        """`given` is the user's `[space]` table."""
+        self.problem = problem
+
+    @classmethod
+    def build(cls, kind: type[Model], spec: Any) -> "ModelObjective":
+        """Read the data and check the settings. `spec` has the attributes of a run's spec."""
+        data = kind.Data.read(kind.data_defaults(spec.preset) | spec.data, kind.sample, spec.seed)
+        model = kind(data.task, spec.preset)
+        defaults = {key: value for key, value in model.training_defaults().items() if key in cls.Training.model_fields}
+        training = cls.Training.parse(defaults | spec.training, "training")
+        task = data.task.scored_by(training.metric)
+        if training.class_weight:
+            task = weighted(task, data.truth[data.development], training.class_weight)
+        model.task = data.task = task
+        data.check_metric()
+        training = training.model_copy(update={"metric": data.task.metric})
+        return cls(Problem(model, data, training, spec.seed, spec.device), spec.space)
+
+    @property
+    def search_defaults(self) -> dict[str, Any]:
+        own = self.problem.model.search_defaults(self.name, self.problem.data)
+        # A stack is quick only when it is full.
+        return own | {"strategy": {"ramp": 0} | own.get("strategy", {})}
+
+    @abstractmethod
+    def stacks(self, batch: Batch) -> list[Array]:
+        """The rows that are computed together."""
+
+    def cut(self, batch: Batch, wanted: Array, bundle: int) -> list[Array]:
+        """A result's last bits depend on the rest of its stack, so stacks are computed whole."""
+        return [rows for rows in self.stacks(batch) if wanted[rows].any()]
+
+    def cut_after(self, fault: str, rows: Array) -> tuple[list[Array], str]:
+        return halves(fault, rows)
+
+    def tables(self) -> dict[str, Any]:
+        """Its tables of the spec, with every default filled in."""
+        data, training = self.problem.data.settings, self.problem.training
+        return {"data": data.model_dump(), "training": training.model_dump(), "space": self.table}
+
+
+def detail(trained: Trained) -> Detail:
+    if trained.status == "diverged":
+        return Detail(error=f"The loss was not finite at epoch {trained.epochs}.")
+    return Detail(curve=trained.curve, pruned=trained.status == "pruned", metrics={"best_epoch": trained.best_epoch})

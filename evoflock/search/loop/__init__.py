@@ -1,0 +1,1 @@
+"""The one loop of ask, dispatch and tell, and the schedules and islands that use it."""

@@ -1,0 +1,174 @@
+"""Candidates and how they came out. Inside a search every score is a loss: lower is better."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypedDict, TypeVar
+
+import numpy as np
+
+from evoflock.search.errors import printable
+from evoflock.search.pruning import Cutoffs
+from evoflock.search.space.base import Array, Values, join, take
+
+Number = TypeVar("Number", bound=Any)
+
+STATUSES = ("complete", "pruned", "infeasible", "failed")
+"""From best to worst."""
+COMPLETE, PRUNED, INFEASIBLE, FAILED = range(len(STATUSES))
+
+
+class Score(NamedTuple):
+    name: str
+    maximize: bool = False
+
+    def as_loss(self, score: Number) -> Number:
+        """The one place where a direction is applied."""
+        return -score if self.maximize else score  # type: ignore[no-any-return]
+
+    def from_loss(self, loss: Number) -> Number:
+        return self.as_loss(loss)
+
+    def best_so_far(self, scores: Array) -> Array:
+        """NaN stands for no score."""
+        return self.from_loss(np.fmin.accumulate(self.as_loss(scores)))
+
+
+def as_losses(table: Array, scores: Sequence[Score]) -> Array:
+    """For a table with a column for each score."""
+    return np.asarray(table * [score.as_loss(1.0) for score in scores])
+
+
+from_losses = as_losses
+
+
+def ranked(losses: Array, trials: Array, statuses: Array | None = None) -> Array:
+    """The rows from best to worst: by status, then by loss, and then the earlier trial."""
+    return np.lexsort((trials, losses) if statuses is None else (trials, losses, statuses))
+
+
+def pareto(losses: Array) -> Array:
+    """For each row of losses, whether it is finite and no other row is as low in all and lower in one."""
+    front = np.zeros(len(losses), bool)
+    left = np.flatnonzero(np.isfinite(losses).all(axis=1))
+    left = left[np.lexsort(losses[left].T)]
+    while len(left):
+        # The first in lexical order cannot be dominated.
+        best, rest = losses[left[0]], losses[left]
+        front[left[(rest == best).all(axis=1)]] = True
+        left = left[(rest < best).any(axis=1)]
+    return front
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Candidates that are scored together."""
+
+    trials: Array
+    """Each candidate's number, which keys its random streams."""
+    values: Values
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
+    descend: bool = False
+    """Go from each candidate to a local minimum, and score that."""
+    folders: Path | None = None
+    """Under which each trial may keep files, in a folder named by its number."""
+
+    def __len__(self) -> int:
+        return len(self.trials)
+
+    def take(self, rows: Sequence[int] | Array) -> Self:
+        """`rows` are distinct and in order."""
+        return (
+            self if len(rows) == len(self) else replace(self, trials=self.trials[rows], values=take(self.values, rows))
+        )
+
+
+class Detail(TypedDict, total=False):
+    """What else is known about one evaluation."""
+
+    error: str
+    traceback: str
+    pruned: bool
+    curve: list[list[float]]
+    """Pairs of step and loss."""
+    metrics: dict[str, Any]
+    """More columns for trials.csv."""
+    constraints: list[float]
+    """It is feasible if none is above zero."""
+    note: str
+    """Why this result falls outside "one seed, one answer"."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """The outcome of a batch, one row a candidate."""
+
+    losses: Array
+    """Shape (candidates, scores). A row is NaN if it failed, or was pruned before it had a score."""
+    passes: Array
+    """The cost: passes over the data, or calls of a function."""
+    details: list[Detail] | None = None
+    improved: Values | None = None
+    """The points that the losses belong to, where evaluation moved the candidates."""
+
+    @classmethod
+    def of(cls, scores: Sequence[Score], table: Array, passes: Array, *more: Any) -> Self:
+        """From a table of scores, in which a row that is not all finite has failed."""
+        losses = as_losses(table, scores)
+        losses[~np.isfinite(losses).all(axis=1)] = np.nan
+        return cls(losses, passes, *more)
+
+    @classmethod
+    def failure(cls, scores: Sequence[Score], passes: float, error: str, traceback: str) -> Self:
+        detail = Detail(error=printable(error), traceback=printable(traceback))
+        return cls(np.full((1, len(scores)), np.nan), np.array([passes]), [detail])
+
+    def __len__(self) -> int:
+        return len(self.losses)
+
+    def take(self, rows: Sequence[int] | Array) -> "Results":
+        details, improved = (None if part is None else take(part, rows) for part in (self.details, self.improved))
+        return Results(self.losses[rows], self.passes[rows], details, improved)
+
+    @staticmethod
+    def join(parts: Sequence["Results"], values: Sequence[Values]) -> "Results":
+        """The results of several batches as one; `values` holds each batch's candidates."""
+        if len(parts) == 1:
+            return parts[0]
+        details, improved = None, None
+        if any(part.details for part in parts):
+            details = join([part.each_detail() for part in parts])
+        if any(part.improved is not None for part in parts):
+            improved = join([part.points(asked) for part, asked in zip(parts, values, strict=True)])
+        return Results(join([p.losses for p in parts]), join([p.passes for p in parts]), details, improved)
+
+    def each_detail(self) -> list[Detail]:
+        return self.details or [Detail()] * len(self)
+
+    def points(self, asked: Values) -> Values:
+        return asked if self.improved is None else self.improved
+
+    def noted(self, note: str) -> "Results":
+        return replace(self, details=[detail | {"note": note} for detail in self.each_detail()])
+
+    @cached_property
+    def statuses(self) -> Array:
+        """For each candidate, a position in `STATUSES`."""
+        found = FAILED * np.isnan(self.losses[:, 0])
+        for row, detail in enumerate(self.details or ()):
+            if found[row] == COMPLETE and max(detail.get("constraints", ()), default=0) > 0:
+                found[row] = INFEASIBLE
+            elif detail.get("pruned"):
+                found[row] = PRUNED
+        return np.asarray(found)
+
+    @property
+    def first_losses(self) -> Array:
+        """By the first score, with a failure as infinitely bad."""
+        return np.where(np.isnan(self.losses[:, 0]), np.inf, self.losses[:, 0])
+
+    @property
+    def eligible(self) -> Array:
+        """Which candidates could be the best: those that have a loss, and are feasible."""
+        return np.asarray((self.statuses <= PRUNED) & ~np.isnan(self.losses[:, 0]))

@@ -1,0 +1,1 @@
+"""The run folder. Nothing else knows the keys of its journal."""

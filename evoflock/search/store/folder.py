@@ -1,0 +1,144 @@
+"""The run folder: its lock, its format version, and files that are replaced whole."""
+
+import json
+import os
+import shutil
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from evoflock.search.errors import InputError, RunError, is_full_disk
+from evoflock.search.store.journal import Journal
+from evoflock.search.store.records import Begin, Header
+
+FORMAT = 2
+SPEC, RESULT, TRIALS, REPORT, MODEL = "spec.toml", "result.json", "trials.csv", "report.html", "model"
+JOURNAL, CHECKPOINT, TRIAL_FOLDERS = "journal.jsonl", "checkpoint.json", "trials"
+OWN_NAMES = (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, TRIAL_FOLDERS, JOURNAL)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file so that a reader, or a crash, sees either the old one or the new one."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.journal = Journal(self.path / JOURNAL)
+
+    def holds_run(self) -> bool:
+        return self.path.is_dir() and any(self.journal.read(Header))
+
+    def never_began(self) -> bool:
+        """Whether a run was to start here, but its journal has no record."""
+        return self.journal.path.is_file() and not self.holds_run()
+
+    def check_free(self) -> None:
+        """Refuse a folder in which a new run would overwrite something."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give --out a new folder.")
+        leftovers = (SPEC, JOURNAL) if self.never_began() else ()
+        in_the_way = [name for name in OWN_NAMES if name not in leftovers and (self.path / name).exists()]
+        if self.journal.path.exists() and in_the_way:
+            raise InputError(f"{self.path} already holds a run. Go on with `evoflock resume`, or choose another --out.")
+        if in_the_way:
+            raise InputError(f"A run would overwrite {self.path / in_the_way[0]}. Choose another --out.")
+
+    def header(self) -> Header:
+        """The journal's first record, after checking that this release can open the run."""
+        header = next(self.journal.read(Header), None) if self.path.is_dir() else None
+        if header is None:
+            again = self.never_began() and (self.path / SPEC).exists()
+            raise InputError(
+                f"{self.path} holds no run." + " Its journal is empty: `evoflock resume` starts it again." * again
+            )
+        if header.format > FORMAT:
+            raise InputError(f"{self.path} has format {header.format}, from a newer evoflock. Upgrade to open it.")
+        return header
+
+    def begin(self, spec: bytes, **header: Any) -> None:
+        """Make this a run, or begin again with the one that it holds. The caller holds the lock."""
+        if is_new := not self.holds_run():
+            if not self.never_began():
+                self.check_free()
+            # The journal comes first, since it marks what follows as ours.
+            self.journal.path.touch()
+            (self.path / CHECKPOINT).unlink(missing_ok=True)
+        self.write(SPEC, spec)
+        if is_new:
+            self.journal.append(Header(FORMAT, **header))
+        self.journal.append(Begin())
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path / ".lock", timeout=0.5)
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Be the only writer. The system frees the lock when its owner dies."""
+        lock = self._lock()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{self.path} is in use by {self.owner() or 'another process'}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
+        try:
+            (self.path / ".owner").write_text(f"process {os.getpid()} on {socket.gethostname()}")
+            with closing(self.journal):
+                yield
+        except OSError as error:
+            if not is_full_disk(error):
+                raise
+            raise RunError(
+                f"The disk of {self.path} is full ({error.strerror}). Nothing that was journalled is lost: "
+                "make room, and go on with `evoflock resume`."
+            ) from None
+        finally:
+            (self.path / ".owner").unlink(missing_ok=True)
+            lock.release()
+
+    def owner(self) -> str | None:
+        """The process that is writing this run, if one is."""
+        try:
+            name = (self.path / ".owner").read_text()
+            with self._lock().acquire(timeout=0):
+                return None
+        except Timeout:
+            return name
+        except OSError:
+            return None
+
+    def write(self, name: str, content: bytes) -> None:
+        write_whole(self.path / name, content)
+
+    def write_json(self, name: str, value: Any) -> None:
+        """Write strict JSON, in which what is not finite becomes null."""
+        strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
+        self.write(name, json.dumps(strict, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+
+    def write_model(self, files: Mapping[str, bytes]) -> None:
+        """Replace model/ as a whole, so that it never mixes the files of two models."""
+        new, old = self.path / ".model.new", self.path / ".model.old"
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        new.mkdir()
+        for name, content in files.items():
+            write_whole(new / name, content)
+        if (self.path / MODEL).exists():
+            (self.path / MODEL).rename(old)
+        new.rename(self.path / MODEL)
+        shutil.rmtree(old, ignore_errors=True)

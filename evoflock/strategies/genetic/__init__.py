@@ -1,0 +1,1 @@
+"""The genetic algorithms and their operators."""

@@ -1,0 +1,116 @@
+"""Jobs on a real Ray head, which wants a token and listens on loopback only."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import evoflock as ef
+from evoflock.cluster import quiet
+from tests.cluster.jobs.project import AWKWARD, Project
+from tests.support import cli, patients, trials_of, wait_until
+
+
+def free_ports(count):
+    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [probe.getsockname()[1] for probe in probes]
+    for probe in probes:
+        probe.close()
+    return ports
+
+
+class Head:
+    def __init__(self, folder):
+        self.folder, self.token = quiet.ray_folder(folder), quiet.write_token(folder / "token")
+        dashboard, agent, client = free_ports(3)
+        self.url = f"http://127.0.0.1:{dashboard}"
+        options = (
+            f"--head --block --no-monitor --num-cpus=1 --port=0 --min-worker-port=0 --max-worker-port=0 "
+            f"--dashboard-port={dashboard} --dashboard-agent-listen-port={agent} --ray-client-server-port={client} "
+            f"--node-ip-address=127.0.0.1 --object-store-memory=100000000 --temp-dir={self.folder}"
+        )
+        self.process = psutil.Popen(
+            [sys.executable, "-m", "ray.scripts.scripts", "start", *options.split()],
+            env=quiet.environment(folder, self.token) | quiet.LOOPBACK | {"DASHBOARD_METRIC_PORT": "0"},
+            stdout=subprocess.DEVNULL,
+        )
+
+    def cli(self, *arguments, **options):
+        """In a process of its own, because Ray reads a token once. RAY_ADDRESS must not win over --address."""
+        names = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token), "RAY_ADDRESS": "http://127.0.0.1:1"}
+        return cli(*arguments, env=os.environ | names, **options)
+
+
+@pytest.fixture(scope="module")
+def head():
+    head = Head(quiet.private_folder())
+    try:
+        wait_until(lambda: (head.folder / "ray_current_cluster").exists() or head.process.poll() is not None)
+        assert head.process.poll() is None
+        yield head
+    finally:
+        started = [head.process, *head.process.children(recursive=True)]
+        for process in started:
+            if process.is_running():
+                process.kill()
+        head.process.wait()
+        shutil.rmtree(head.token.parent, ignore_errors=True)
+
+
+def test_a_model_run_comes_back_whole_and_only_its_data_is_shipped(head):
+    project = Project(AWKWARD).use_a_model()
+    Path(".gitignore").write_text("*.csv\n")
+    for junk in (".git/objects", "data/private.csv"):
+        Path(junk).parent.mkdir(exist_ok=True)
+        with open(junk, "wb") as file:
+            file.truncate(300 * 2**20)
+    done = head.cli("submit", "ray", project.spec, "--address", head.url, "--out", project.out)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "4/4 evaluations" in done.stdout
+    assert trials_of(project.out) == project.local_trials()
+    run, local = ef.load(project.out), ef.load(project.path / "local")
+    assert run.model.predict(patients(5)).equals(local.model.predict(patients(5)))
+    assert Path(run.spec["data"]["path"]).samefile("data/patients.csv")
+    assert not [file for file in head.folder.rglob("*") if file.name in ("private.csv", "injected")]
+    token = head.token.read_bytes()
+    assert not any(token in file.read_bytes() for file in project.out.rglob("*") if file.is_file())
+
+
+def test_a_cancelled_job_comes_back_and_goes_on_when_submitted_again(head):
+    project = Project("project")
+    Path("ray.yaml").write_text("env_vars: {IN_JOB: '1'}\n")
+    where = ("--address", head.url, "--out", project.out)
+    sent = head.cli("submit", "ray", project.spec, *where, "--runtime-env", "ray.yaml", "--no-wait")
+    assert sent.returncode == 0, sent.stderr
+    # The job must live on what was shipped.
+    (project.path / "code").rename("aside")
+    job = ef.submitted(project.out)
+    journal = head.folder / "session_latest/logs" / job.id / "journal.jsonl"
+    wait_until(lambda: journal.exists() and b'"scored"' in journal.read_bytes())
+    assert f"Ray job {job.id}: running" in head.cli("status", project.out).stdout
+    assert "cancelled" in head.cli("cancel", project.out).stdout
+    assert 0 < project.evaluations() < 24
+    assert "Run folder" in job.logs()
+
+    Path("aside").rename(project.path / "code")
+    again = head.cli("submit", "ray", project.out, *where)
+    assert again.returncode == 0, again.stdout + again.stderr
+    assert trials_of(project.out) == project.local_trials()
+
+
+def test_a_job_that_cannot_start_says_why_and_spares_work_done_meanwhile(head):
+    project = Project("project")
+    where = ("--address", head.url, "--out", project.out)
+    wrong = os.environ | {"RAY_AUTH_TOKEN_PATH": str(quiet.write_token(Path("token").absolute()))}
+    assert "no valid token" in cli("submit", "ray", project.spec, *where, env=wrong).stderr
+    assert head.cli("submit", "ray", project.spec, *where, "--python", "/no/python", "--no-wait").returncode == 0
+    ef.run(project.spec, out=project.out, quiet=True)
+    assert "evoflock is not installed on the cluster" in head.cli("logs", project.out, "--follow").stdout
+    status = ef.submitted(project.out).status()
+    assert (status.state, status.code) == ("failed", 2)
+    assert project.evaluations() == 24
