@@ -9,7 +9,7 @@ from evoflock.api.assembly.prepare import Prepared, prepare
 from evoflock.api.assembly.strategy import check_evolves
 from evoflock.api.compare.spec import is_comparison
 from evoflock.api.results.run import Run
-from evoflock.api.resuming.reopen import reopen
+from evoflock.api.resuming.reopen import reopen, try_failures_again
 from evoflock.api.running.conduct import conduct
 from evoflock.api.running.launch import interruptible, new_folder
 from evoflock.api.running.progress import displaying
@@ -73,6 +73,7 @@ def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
         return cast(Run, go_on(path, quiet=quiet, **changes))
     with folder.owned():
         prepared = reopen(folder, changes)
+        try_failures_again(prepared, folder)
         _execute(prepared, folder, quiet)
     return Run(folder, prepared.spec.model, prepared.assembled.parameters)
 

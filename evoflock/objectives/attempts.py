@@ -70,7 +70,7 @@ class Attempt:
 
     def record(self, step: float, loss: float) -> None:
         # Only the first two digests are compared, and taking one costs more than the rest of a report.
-        digest = generators_digest() if len(self._reports) < 2 else 0
+        digest = generators_digest() if self._uses_folder and len(self._reports) < 2 else 0
         self._reports.append(report := Report(step, loss, digest, round(time.monotonic() - self._began, 1)))
         if self._file:
             self._file.write(json.dumps(report) + "\n")

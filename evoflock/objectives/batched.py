@@ -31,12 +31,12 @@ class BatchedFunction(Function):
             answer = self.function(self.space.actual(batch.values))
         except (Exception, SystemExit) as error:
             if len(batch) == 1:
-                return self._failed(error, None)
+                return self._results(batch, [self._ended_by(error, batch.folders)])
         else:
             try:
                 table, metrics = read_many(answer, self.scores, len(batch))
             except TypeError as error:
-                return self._failed(error, None).take([0] * len(batch))
+                return self._results(batch, [self._ended_by(error, batch.folders)] * len(batch))
             details = [Detail(metrics=each) for each in metrics] if metrics else None
             return Results.of(self.scores, table, np.ones(len(batch)), details)
         parts = [batch.take(rows) for rows in np.array_split(np.arange(len(batch)), 2)]

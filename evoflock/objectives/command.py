@@ -31,6 +31,10 @@ SCRIPTS = (".py", ".sh", ".r", ".jl")
 TAIL_BYTES, LAST_LINE = 2000, 200
 TIME_TO_END_S = 3.0
 """A script that falls short, at what may be its last step, has this and as long again as it has run to end."""
+LAST_STEP_PATIENCE = 20
+"""It has so many times as long at the step where complete trials ended, since it may be scoring or saving."""
+QUIET_S, LONGEST_DRAIN_S = 1.0, 5.0
+"""After a script's end its output may still be passing through a child, such as tee."""
 LOOK_EVERY_S, LARGEST_PIPE = 0.05, 2**20
 SIGNAL_S = 2.0
 _GUARD = "exec 3<&0; (read _ <&3; kill -s KILL 0) & wait"
@@ -73,17 +77,18 @@ def _lines(process: "subprocess.Popen[bytes]") -> Iterator[bytes]:
     pipe, unfinished = process.stdout.fileno(), b""
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
-        ended = False
-        while not ended:
-            ended = process.poll() is not None
-            # Once it has ended, all that it printed is in the pipe, and one read takes that.
-            if selector.select(0 if ended else LOOK_EVERY_S):
-                printed = os.read(pipe, LARGEST_PIPE)
-                ended |= not printed
+        ended_at, heard_at = math.inf, 0.0
+        while time.monotonic() < min(ended_at + LONGEST_DRAIN_S, max(ended_at, heard_at) + QUIET_S):
+            if process.poll() is not None:
+                ended_at = min(ended_at, time.monotonic())
+            if not selector.select(LOOK_EVERY_S):
+                yield b""
+            elif printed := os.read(pipe, LARGEST_PIPE):
                 *lines, unfinished = (unfinished + printed).split(b"\n")
                 yield from (line + b"\n" for line in lines)
-            elif not ended:
-                yield b""
+                heard_at = time.monotonic()
+            else:
+                break
     yield unfinished
 
 
@@ -141,7 +146,8 @@ class Command(Function):
             if name in record and (step := next((key for key in STEPS if key in record), None)):
                 trial.report(step=record[step], value=record[name])
                 if trial.falls_short:
-                    deadline = 2 * time.monotonic() - began + TIME_TO_END_S
+                    grace = time.monotonic() - began + TIME_TO_END_S
+                    deadline = time.monotonic() + grace * (1 if trial.may_go_on else LAST_STEP_PATIENCE)
             if time.monotonic() > deadline and process.poll() is None:
                 raise Pruned
 

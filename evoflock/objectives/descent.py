@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evoflock.search.results import Results, Score
+from evoflock.search.results import Score
 from evoflock.search.space.base import Array, Space, Values
 
 STEP = 1e-8
 """Of a gene's range."""
 
 
-def descend(call: Callable[[Values], Array], space: Space, score: Score, start: Values) -> Results:
-    """From one point to the best that the descent evaluates. Integers and choices stay as they are."""
+def descend(call: Callable[[Values], Array], space: Space, score: Score, start: Values) -> tuple[Values, float, int]:
+    """The best point that it evaluates, its score and the count of calls. Integers and choices stay as they are."""
     from scipy.optimize import minimize
 
     origin = space.encode(start, like=np.full((1, space.size), 0.5))[0]
@@ -47,6 +47,4 @@ def descend(call: Callable[[Values], Array], space: Space, score: Score, start: 
             bounds=np.c_[low, high],
             options={"maxfun": 500},
         )
-    return Results(
-        np.array([[best_loss if np.isfinite(best_loss) else np.nan]]), np.array([float(calls)]), improved=best
-    )
+    return best, float(score.from_loss(best_loss)), calls

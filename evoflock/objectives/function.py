@@ -1,6 +1,5 @@
 """A Python function as an objective."""
 
-import errno
 import inspect
 import math
 import sys
@@ -10,8 +9,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from shutil import disk_usage
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,15 +19,14 @@ from evoflock.objectives.isolation import Generators, copying_output, own_genera
 from evoflock.objectives.reference import exit_as_error
 from evoflock.objectives.scores import read_one
 from evoflock.objectives.trial import Pruned, Trial
-from evoflock.search.errors import is_full_disk
+from evoflock.search.errors import is_full_disk, printable
 from evoflock.search.objective import Objective
 from evoflock.search.pruning import Cutoffs
-from evoflock.search.results import FAILED, Batch, Detail, Results, Score
+from evoflock.search.results import Batch, Detail, Results, Score
 from evoflock.search.seeds import derive_seed
-from evoflock.search.space.base import Array, Space, Values
+from evoflock.search.space.base import Array, Space, Values, join
+from evoflock.search.store.folder import check_room
 
-NO_ROOM = 2**16
-"""Free bytes."""
 LONGEST_BUNDLE_S = 0.5
 """A bundle of candidates that proves slower hands back what it has."""
 
@@ -47,6 +44,15 @@ def trial_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
 def _is_pruning(error: BaseException) -> bool:
     optuna = sys.modules.get("optuna")
     return isinstance(error, Pruned) or bool(optuna and isinstance(error, optuna.TrialPruned))
+
+
+class Outcome(NamedTuple):
+    """Of one candidate."""
+
+    scores: list[float]
+    detail: Detail
+    calls: int = 1
+    moved_to: Values = None
 
 
 class Function(Objective):
@@ -85,60 +91,70 @@ class Function(Objective):
     def _traceback(self, error: BaseException) -> str:
         return traceback.format_exc()
 
-    def _failed(self, error: BaseException, folders: Path | None) -> Results:
-        """A full disk is no fault of the candidate, and stops the run."""
-        if is_full_disk(error):
-            raise error
-        if self.takes_trial and folders and folders.parent.is_dir() and disk_usage(folders.parent).free < NO_ROOM:
-            raise OSError(errno.ENOSPC, f"a trial failed with {type(error).__name__}") from error
-        return Results.failure(self.scores, 1.0, f"{type(error).__name__}: {error}", self._traceback(error))
+    def _ended_by(self, error: BaseException, folders: Path | None) -> Outcome:
+        """If the run's own disk is full, that is no fault of the candidate, and stops the run."""
+        nothing = [math.nan] * len(self.scores)
+        if _is_pruning(error):
+            metrics = error.metrics if isinstance(error, Pruned) else {}
+            return Outcome(nothing, Detail(pruned=True) | (Detail(metrics=metrics) if metrics else Detail()))
+        if folders and (self.takes_trial or is_full_disk(error)):
+            check_room(folders.parent)
+        message = printable(f"{type(error).__name__}: {error}")
+        return Outcome(nothing, Detail(error=message, traceback=printable(self._traceback(error))))
 
-    def _attempted(self, generators: Generators, candidate: Batch) -> Results:
-        number = int(candidate.trials[0])
+    def _attempted(self, generators: Generators, batch: Batch, row: int) -> Outcome:
+        number = int(batch.trials[row])
         seed = self._seed(generators, number)
         if not self.takes_trial:
-            return self._outcome(candidate, None)
-        assert candidate.folders
-        with attempting(candidate.folders, number) as attempt:
-            cutoffs = Cutoffs() if candidate.descend else candidate.cutoffs
+            return self._outcome(batch, row, None)
+        assert batch.folders
+        with attempting(batch.folders, number) as attempt:
+            cutoffs = Cutoffs() if batch.descend else batch.cutoffs
             trial = Trial(number, seed, self.device, attempt, cutoffs, self.scores[0])
             with suppress(StartOver), copying_output(attempt.output_file) if self.copies_output else nullcontext():
-                results = self._outcome(candidate, trial)
+                outcome = self._outcome(batch, row, trial)
                 # A failure straight after loading a checkpoint may be that of a half-written one.
-                if not attempt.resumed or results.statuses[0] != FAILED:
-                    return results.noted(attempt.note) if attempt.note else results
+                if not (attempt.resumed and "error" in outcome.detail):
+                    outcome.detail.update(Detail(note=attempt.note) if attempt.note else Detail())
+                    return outcome
             attempt.discard()
-        return self._attempted(generators, candidate)
+        return self._attempted(generators, batch, row)
 
-    def _outcome(self, candidate: Batch, trial: Trial | None) -> Results:
-        pruned = False
+    def _outcome(self, batch: Batch, row: int, trial: Trial | None) -> Outcome:
+        point = batch.values[row : row + 1]
         try:
-            if candidate.descend:
-                return descend(partial(self._score_table, trial=trial), self.space, self.scores[0], candidate.values)
-            scores, metrics = self._call(self.space.actual(candidate.values)[0], trial)
+            if batch.descend:
+                best, score, calls = descend(partial(self._score_table, trial=trial), self.space, self.scores[0], point)
+                return Outcome([score], Detail(), calls, best)
+            scores, metrics = self._call(self.space.actual(point)[0], trial)
+            detail = Detail(metrics=metrics) if metrics else Detail()
+            if trial:
+                trial.check_order(ended=True)
         # A script's main() often ends with sys.exit, which must not end the search.
         except (Exception, SystemExit) as error:
-            if not _is_pruning(error):
-                return self._failed(error, candidate.folders)
-            pruned, scores = True, [math.nan] * len(self.scores)
-            metrics = error.metrics if isinstance(error, Pruned) else {}
-        detail = Detail(metrics=metrics) if metrics else Detail()
-        if trial:
+            scores, detail, *_ = self._ended_by(error, batch.folders)
+        if trial and "error" not in detail:
             trial.catch_up()
-            scores = [trial.best] if pruned and len(scores) == 1 else scores
-            pruned |= trial.pruned and math.isfinite(scores[0])
+            scores = [trial.best] if "pruned" in detail and len(scores) == 1 else scores
             detail |= Detail(curve=trial.curve) if trial.curve else Detail()
-        if pruned:
-            detail["pruned"] = True
-        elif not all(map(math.isfinite, scores)):
-            detail["error"] = "Its score was not a finite number."
-        return Results.of(self.scores, np.array([scores]), np.ones(1), [detail] if detail else None)
+            detail |= Detail(pruned=True) if trial.pruned and math.isfinite(scores[0]) else Detail()
+        if "pruned" not in detail and not all(map(math.isfinite, scores)):
+            detail.setdefault("error", "Its score was not a finite number.")
+        return Outcome(scores, detail)
+
+    def _results(self, batch: Batch, outcomes: list[Outcome]) -> Results:
+        scores, details, calls, moved = zip(*outcomes, strict=True)
+        improved = None
+        if any(point is not None for point in moved):
+            improved = join([batch.values[at : at + 1] if point is None else point for at, point in enumerate(moved)])
+        kept = list(details) if any(details) else None
+        return Results.of(self.scores, np.array(scores), np.array(calls, np.float64), kept, improved)
 
     def evaluate(self, batch: Batch) -> Results:
-        parts, began = [], time.monotonic()
+        outcomes, began = [], time.monotonic()
         with own_generators(self.device) as generators, exit_as_error():
             for row in range(len(batch)):
-                parts.append(self._attempted(generators, batch.take([row])))
+                outcomes.append(self._attempted(generators, batch, row))
                 if time.monotonic() - began > LONGEST_BUNDLE_S:
                     break
-        return Results.join(parts, [batch.values[row : row + 1] for row in range(len(parts))])
+        return self._results(batch, outcomes)

@@ -41,7 +41,7 @@ def read_one(answer: Any, scores: Sequence[Score]) -> tuple[list[float], dict[st
                 f'as in direction = {{ loss = "minimize" }}.'
             )
         found = [answer[name] for name in names]
-        metrics = {str(name): metric(value) for name, value in answer.items() if name not in names}
+        metrics = {printable(str(name)): metric(value) for name, value in answer.items() if name not in names}
     numbers = np.array(_plain(found), dtype=object).ravel().tolist()
     if len(numbers) != len(names) or not all(isinstance(number, Real) for number in numbers):
         raise TypeError(f"The function must return {len(names)} number(s) or a dict, but returned {answer!r:.200}.")

@@ -1,9 +1,10 @@
 """What a user's function may know and do during one trial."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,10 @@ class Pruned(Exception):
 
 def _number(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
+
+
+def _rises_evenly(three: Sequence[float]) -> bool:
+    return three[1] > three[0] and math.isclose(three[2] - three[1], three[1] - three[0])
 
 
 class Trial:
@@ -55,16 +60,18 @@ class Trial:
         """The best value reported so far, or NaN."""
         return self._score.from_loss(self._lowest) if self.curve else math.nan
 
-    def _check_order(self, step: float, value: float, by_position: bool) -> None:
+    def check_order(self, ended: bool = False) -> None:
         """Optuna's `report` takes the value first. A step counts up, and a score does not."""
-        first = self._first_reports
-        first += [(step, value)] * (len(first) < COUNTED)
-        values_count = (
-            len(first) == COUNTED and first[0][1] in (0, 1) and first[2][1] == first[1][1] + 1 == first[0][1] + 2
-        )
-        steps_count = all(later[0] - earlier[0] == first[1][0] - first[0][0] > 0 for earlier, later in pairwise(first))
-        by_type = isinstance(value, Integral) and isinstance(step, Real) and not isinstance(step, Integral)
-        if by_position and (by_type or (values_count and not steps_count)):
+        if not self._first_reports or (len(self._first_reports) < COUNTED and not ended):
+            return
+        steps, values = zip(*self._first_reports, strict=True)
+        whole_steps = all(isinstance(step, Integral) for step in steps)
+        if len(steps) < COUNTED:
+            swapped = not whole_steps and all(later > earlier for earlier, later in pairwise(values))
+        else:
+            steps_count = steps[0] < steps[1] < steps[2] and (whole_steps or _rises_evenly(steps))
+            swapped = not steps_count and (_rises_evenly(values) or not whole_steps)
+        if swapped and all(isinstance(value, Integral) for value in values):
             raise TypeError(
                 "The order is trial.report(step, value), and these look like Optuna's (value, step). "
                 "Swap them or, if they are right, name them: trial.report(step=..., value=...)."
@@ -73,7 +80,9 @@ class Trial:
     def report(self, *positional: float, **named: float) -> None:
         """`report(step, value)` gives the score so far. It raises `Pruned` if other trials did much better."""
         step, value = _step_and_value(*positional, **named)
-        self._check_order(step, value, by_position=not named)
+        if not named and len(self._first_reports) < COUNTED:
+            self._first_reports.append((step, value))
+            self.check_order()
         step, loss = float(step), self._score.as_loss(float(value))
         if not math.isfinite(step):
             raise ValueError(f"A reported step must be a finite number, but it is {step}.")
@@ -90,6 +99,11 @@ class Trial:
         for earlier_step, loss in self._attempt.earlier_reports(step):
             self._take(earlier_step, loss, replace(self._cutoffs, known=self._cutoffs.known or {}))
 
+    @property
+    def may_go_on(self) -> bool:
+        """False at the step at which complete trials have ended."""
+        return self._step != self._cutoffs.last_step
+
     def _take(self, step: float, loss: float, cutoffs: Cutoffs) -> None:
         if math.isfinite(loss):
             self._lowest = min(self._lowest, loss)
@@ -97,10 +111,10 @@ class Trial:
                 self.curve.append([step, loss])
         since, self._step = self._step, max(self._step, step)
         if self.falls_short:
-            self.pruned = True
+            self.pruned = step > since
         elif cutoffs.prunes(since, step, self._lowest):
             # If this may be its last step, stopping would save nothing and lose its result. The next report tells.
-            self.falls_short, self.pruned = True, step < cutoffs.last_step
+            self.falls_short, self.pruned = True, cutoffs.surely_more_after(step)
 
 
 def _step_and_value(step: Any, value: Any) -> tuple[Any, Any]:

@@ -27,6 +27,10 @@ class Cutoffs:
     """By rung: how low a learning curve must have been by then. None to ask the task's listener."""
     last_step: float = 0
     """At which every complete trial has ended so far, or 0."""
+    complete: int = 0
+
+    def surely_more_after(self, step: float) -> bool:
+        return step < self.last_step and self.complete >= 2 * MIN_RIVALS
 
     def rungs(self, since: float, step: float) -> Iterator[float]:
         rung = self.after
@@ -80,5 +84,5 @@ class Pruner:
 
     def cutoffs(self) -> Cutoffs:
         known = {rung: self._cutoff(rung) for rung, values in self._reached.items() if len(values) >= MIN_RIVALS}
-        agreed = len(self._last_steps) == 1 and self._last_steps.total() >= MIN_RIVALS // 2
-        return Cutoffs(self.live.after, self.live.factor, known, next(iter(self._last_steps)) if agreed else 0)
+        last_step = next(iter(self._last_steps)) if len(self._last_steps) == 1 else 0
+        return Cutoffs(self.live.after, self.live.factor, known, last_step, self._last_steps.total())

@@ -82,6 +82,7 @@ sleep 600 > /dev/null &
 echo $! >> children
 echo "{\\"epoch\\": 5, \\"score\\": $1}"
 [ $1 = 0 ] || wait
+echo "{\\"epoch\\": 6, \\"score\\": $1}"
 """)
     run = support.run(command="sh train.sh {trial} {x}", space=X, strategy="random", schedule="async", budget=3)
     assert list(run.trials["status"]) == ["complete", "pruned", "pruned"]

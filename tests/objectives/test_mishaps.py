@@ -83,7 +83,7 @@ def test_a_full_disk_is_said_and_the_run_goes_on_afterwards():
     assert trials_of("cut") == trials_of(run(objective="loss.py:loss", budget=40).path)
 
 
-def test_a_trial_that_meets_a_full_disk_is_not_recorded_as_failed():
+def filling_a_disk_once():
     calls = []
 
     def loss(params):
@@ -92,9 +92,34 @@ def test_a_trial_that_meets_a_full_disk_is_not_recorded_as_failed():
             raise OSError(errno.ENOSPC, "No space left on device")
         return params["x"]
 
-    with pytest.raises(ef.RunError, match="is full"):
-        minimize(loss, X, budget=6, out="a")
+    return loss
+
+
+def test_a_trial_that_meets_the_runs_full_disk_is_not_recorded_as_failed(monkeypatch):
+    loss = filling_a_disk_once()
+    with monkeypatch.context() as patch:
+        patch.setattr("evoflock.search.store.folder.TemporaryFile", lambda dir: open("/dev/full", "wb", 0))  # noqa: SIM115
+        with pytest.raises(ef.RunError, match="is full"):
+            minimize(loss, X, budget=6, out="a")
     assert set(ef.resume("a", objective=loss, quiet=True).trials["status"]) == {"complete"}
+
+
+def test_a_trial_that_fills_another_disk_fails_alone():
+    statuses = minimize(filling_a_disk_once(), X, budget=6).trials["status"]
+    assert list(statuses) == ["complete"] * 2 + ["failed"] + ["complete"] * 3
+
+
+def test_a_run_whose_trials_all_failed_starts_again_once_mended():
+    with pytest.raises(ef.RunError, match="All 5 trials failed"):
+        minimize(lambda p: p["y"], X, budget=5, out="a")
+    assert list(ef.resume("a", objective=lambda p: p["x"], quiet=True).trials["status"]) == ["complete"] * 5
+    assert "KeyError" in Path("a/failed-starts.jsonl").read_text()
+
+
+def test_a_score_that_is_still_passing_through_a_pipe_at_the_scripts_end_counts():
+    Path("train.sh").write_text("""echo "{\\"score\\": $1}" | (sleep 0.3; cat) &""")
+    trials = run(command="sh train.sh {x}", space=X, budget=2).trials
+    assert list(trials["score"]) == list(trials["x"])
 
 
 @pytest.mark.parametrize("left", [b"", b'{"kind":"run","form'])

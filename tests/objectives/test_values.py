@@ -207,4 +207,14 @@ except ef.InputError as error:
         capture_output=True,
         text=True,
     )
-    assert done.stdout.startswith("complete\nA population of this size needs"), done.stderr
+    assert done.stdout.startswith("complete\nThis search needs"), done.stderr
+
+
+def test_an_infinite_choice_reaches_the_function_and_comes_back_from_the_folder():
+    run = minimize(lambda p: 1 / p["limit"], {"limit": [1.0, 2.0, float("inf")]}, budget=3)
+    assert run.best_params == ef.load(run.path).best_params == {"limit": float("inf")}
+
+
+def test_a_library_that_is_not_installed_is_left_out_of_the_versions(monkeypatch):
+    monkeypatch.setattr("evoflock.api.running.conduct.LIBRARIES", ("numpy", "no-such-library"))
+    assert set(minimize(lambda p: p["x"], X, budget=2).result["versions"]) == {"Python", "numpy"}

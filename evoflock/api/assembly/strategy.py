@@ -61,15 +61,18 @@ def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembl
     if kind.evolves and "population" not in given and horizon <= settings.population * islands:
         fitted = max(SMALLEST_POPULATION, getattr(settings, "elite", 0) + 2, horizon // (FEW_GENERATIONS * islands))
         settings = settings.model_copy(update={"population": fitted})
-    _check_memory(kind.memory(objective.space, settings), islands * 2 * 8 * objective.space.size * settings.population)
+    point = 8 * objective.space.size
+    needed = kind.memory(objective.space, settings) + 2 * islands * settings.population * point
+    # A function's slope takes a point for each gene, and with several objectives every point is kept.
+    needed += 2 * objective.space.size * point if kind.descends and spec.model is None else 0
+    _check_memory(needed + (4 * budget * point if objective.scores[1:] else 0))
     return Recipe(kind, settings, spec.seed)
 
 
-def _check_memory(at_work: int, at_rest: int) -> None:
-    """Those are the bytes of the island that is evolving, and of all islands' states."""
-    if (needed := at_work + at_rest) > SURELY_FITS and needed > (free := memory()):
+def _check_memory(needed: int) -> None:
+    if needed > SURELY_FITS and needed > (free := memory()):
         raise InputError(
-            f"A population of this size needs about {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. "
+            f"This search needs about {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. "
             "Lower strategy.population or strategy.islands, or search a shorter vector."
         )
 
@@ -78,7 +81,12 @@ def check_evolves(plan: Plan, given: Mapping[str, Any]) -> None:
     """For a new run, whose `[strategy]` table was `given`."""
     settings = plan.recipe.settings
     first_generation = settings.population * getattr(settings, "islands", 1)
-    if plan.recipe.kind.evolves and "population" in given and "horizon" not in given and plan.budget < first_generation:
+    if (
+        plan.recipe.kind.evolves
+        and given.keys() & {"population", "islands"}
+        and "horizon" not in given
+        and plan.budget < first_generation
+    ):
         raise InputError(
             f"The budget of {plan.budget:,} ends within the first generation of {first_generation:,}, so nothing would "
             "evolve. Raise the budget, or lower strategy.population."

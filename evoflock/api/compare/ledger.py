@@ -13,7 +13,6 @@ from evoflock.api.resuming.behaviour import (
     changed_by_trials,
     changed_files,
     changed_objects,
-    self_changing,
 )
 from evoflock.api.resuming.reopen import changed_settings
 from evoflock.objectives.reference import Reference
@@ -29,7 +28,7 @@ class Ledger:
         """The seed of the runs whose settings it holds."""
         self.terms = {name: Terms(*each) for plan in self.journal.read(Planned) for name, each in plan.terms.items()}
         self.pairings = {(each.problem, each.strategy): each for each in self.journal.read(Paired)}
-        self.changing = self_changing(self.journal)
+        self.changing = {name for each in self.journal.read(Changing) for name in each.names}
         self.outcomes = {tuple(each.key): each for each in self.journal.read(RunOutcome)}
 
     def _changed_code(self, pairing: Pairing, before: Paired) -> list[str]:

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from evoflock.api.assembly.assembled import lacks_objects
 from evoflock.api.spec import Spec, anchored, collect, from_keywords
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
-from evoflock.search.space.vector import Vector
+from evoflock.search.space.base import Space
 
 MAX_SEEDS, MAX_STRATEGIES = 10_000, 50
 SpecTable = dict[str, Any]
@@ -61,10 +62,11 @@ def _variants(given: Any, base: Path) -> list[SpecTable]:
 def _writable(settings: Mapping[str, Any]) -> SpecTable:
     """With its space as a file would have it, so that a resume need not be given it again."""
     found, space = dict(settings), settings.get("space")
-    if isinstance(space, Vector):
-        found["vector"] = found.pop("space").to_spec()
+    if isinstance(space, Space):
+        found[space.table] = found.pop("space").to_spec()
     elif isinstance(space, Mapping):
-        found["space"] = {name: each.to_spec() if hasattr(each, "to_spec") else each for name, each in space.items()}
+        written = {name: each.to_spec() if hasattr(each, "to_spec") else each for name, each in space.items()}
+        found["space"] = {name: space[name] if lacks_objects(each) else each for name, each in written.items()}
     return found
 
 

@@ -10,7 +10,7 @@ from evoflock.api.results.view import FolderView
 from evoflock.models import MODELS
 from evoflock.search.errors import InputError
 from evoflock.search.results import as_losses, pareto
-from evoflock.search.space.forms import as_json
+from evoflock.search.space.forms import as_json, for_strict_json
 from evoflock.search.space.parameters import Parameter, actual, parse_parameter
 from evoflock.search.store.folder import MODEL, REPORT, RunFolder
 
@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 
 
 def readable(best: Mapping[str, Any]) -> dict[str, Any]:
-    """With its parameters as plain JSON, and as `forms` too where that loses a tuple, a dict or an object."""
+    """With its parameters as plain JSON, and as `forms` too where that loses a tuple, an object or infinity."""
     forms = best["params"]
     plain = forms and {name: as_json(form) for name, form in forms.items()}
-    return {**best, "params": plain} | ({} if plain == forms else {"forms": forms})
+    exact = for_strict_json(forms)
+    return {**best, "params": plain} | ({} if plain == exact else {"forms": exact})
 
 
 class Run(FolderView):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evoflock.api.resuming.files import file_digests, named_files
+from evoflock.api.resuming.files import configurations, file_digests, named_files, named_folders
 from evoflock.api.resuming.objects import Reached
 from evoflock.objectives.command import Command
 from evoflock.objectives.function import Function
@@ -42,7 +42,10 @@ def behaviour_of(prepared: "Prepared") -> Behaviour:
     objective, code, reached = prepared.plan.objective, dict(_code(prepared)), Reached()
     files: dict[str, str] = {}
     if isinstance(objective, Command):
-        named = named_files(objective.template.argv, [objective.folder])
+        choices = [each.options for each in objective.space.parameters.values() if isinstance(each, Choice)]
+        options = [option for each in choices for option in each if isinstance(option, str)]
+        argv, folders = objective.template.argv, [objective.folder]
+        named = [*named_files([*argv, *options], folders), *configurations(named_folders(argv, folders))]
         files |= file_digests(named, imported=False, folder=objective.folder)
     for role, given in code.items():
         if isinstance(given, Reference):
@@ -56,14 +59,14 @@ def behaviour_of(prepared: "Prepared") -> Behaviour:
     return Behaviour(files, reached.digests, in_memory, reached.homes)
 
 
-def self_changing(journal: Journal) -> set[str]:
-    """What the trials themselves change, such as a log or a counter."""
-    return {name for record in journal.read(Changing) for name in record.names}
-
-
 def recorded_behaviour(journal: Journal) -> Behaviour | None:
-    """As at the last start, without what is `self_changing`."""
-    found, changing = [None, *journal.read(Behaviour)][-1], self_changing(journal)
+    """As at the last start, without what its trials changed."""
+    found, changing = None, set[str]()
+    for record in journal.read(Behaviour, Changing):
+        if isinstance(record, Behaviour):
+            found, changing = record, set()
+        elif isinstance(record, Changing):
+            changing.update(record.names)
     for digests in (found.files, found.objects) if found else ():
         for name in changing & digests.keys():
             del digests[name]
@@ -123,7 +126,7 @@ class SelfChanges:
 def gives_the_same_scores(prepared: "Prepared", journal: Journal) -> bool:
     """Whether a function gives every finished trial its score again. False if finding out would take long."""
     objective = prepared.plan.objective
-    scored = [each for each in tables.evaluations(journal) if each.status != "failed"]
+    scored = tables.evaluations(journal)
     repeatable = isinstance(objective, Function) and objective.space.names
     if not repeatable or prepared.plan.recipe.kind.descends or sum(each.seconds for each in scored) > LONGEST_CHECK_S:
         return False
@@ -134,7 +137,7 @@ def gives_the_same_scores(prepared: "Prepared", journal: Journal) -> bool:
             if each.status == "pruned":
                 same = again.each_detail()[0].get("curve", [])[: len(curve)] == curve
             else:
-                same = np.allclose(from_losses(again.losses, objective.scores)[0], each.scores, rtol=1e-9, atol=0)
+                same = np.allclose(from_losses(again.losses, objective.scores)[0], each.scores, 1e-9, 0, equal_nan=True)
             if not same:
                 return False
     return True

@@ -1,6 +1,7 @@
 """Prepares a run that exists, and refuses if anything that decides its trials has changed."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from evoflock.api.resuming.files import file_digests
 from evoflock.api.spec import IN_MEMORY, Spec, collect, read_spec
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
+from evoflock.search.loop.tally import MISTAKE
+from evoflock.search.store import tables
 from evoflock.search.store.folder import SPEC, RunFolder
 from evoflock.search.store.records import Behaviour, Header
 
@@ -117,6 +120,18 @@ def _prepare_released(settings: Mapping[str, Any], folder: RunFolder) -> Prepare
     return replace(prepared, assembled=replace(prepared.assembled, notes=notes))
 
 
+def _all_failed(run: Run) -> bool:
+    return bool(re.match(r"All \d+ trials failed", run.result.get("error") or ""))
+
+
+def try_failures_again(prepared: Prepared, folder: RunFolder) -> None:
+    """A run whose trials all failed starts afresh, since the cause may be mended; unless it is to look further."""
+    if folder.holds_run() and _all_failed(run := Run(folder)):
+        errors = [each.detail.get("error", "") for each in tables.evaluations(folder.journal)[:1]]
+        if prepared.plan.budget <= run.result["evaluations"] or MISTAKE.search("".join([*errors, run.result["error"]])):
+            folder.set_journal_aside()
+
+
 def reopen(folder: RunFolder, changes: Mapping[str, Any]) -> Prepared:
     """`changes` are keywords of `ef.run`, and `same_code`, by which the user vouches for changed code."""
     changes = dict(changes)
@@ -129,9 +144,10 @@ def reopen(folder: RunFolder, changes: Mapping[str, Any]) -> Prepared:
     _check_given_again(spec)
     if starts_again:
         return prepare(settings)
-    done, recorded = Run(folder).result["evaluations"], recorded_behaviour(folder.journal)
-    # With no trial done, there is no score to mix up.
-    if checks_code := done and not vouched:
+    run, recorded = Run(folder), recorded_behaviour(folder.journal)
+    done = run.result["evaluations"]
+    # With no score so far, there is none to mix up.
+    if checks_code := done and not vouched and not _all_failed(run):
         _check_before_importing(spec, header, recorded)
     prepared = _prepare_released(settings, folder) if header.format == 1 else prepare(settings)
     if changed := changed_settings(header.identity, prepared.identity()):

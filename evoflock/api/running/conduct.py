@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from evoflock.api.assembly.prepare import Prepared
@@ -24,12 +24,19 @@ from evoflock.search.store.records import End, Finished, Look
 
 LIBRARIES, MODEL_LIBRARIES = ("numpy", "deap", "optuna"), ("torch", "scikit-learn", "gensim")
 
-_version = cache(version)
+
+@cache
+def _version(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return None
 
 
 def _versions(prepared: Prepared) -> dict[str, str]:
     libraries = LIBRARIES + MODEL_LIBRARIES * (prepared.spec.model is not None)
-    return {"Python": platform.python_version()} | {name: _version(name) for name in libraries}
+    installed = {name: found for name in libraries if (found := _version(name))}
+    return {"Python": platform.python_version()} | installed
 
 
 def _front(folder: RunFolder, names: list[str]) -> list[dict[str, Any]]:

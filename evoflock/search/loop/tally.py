@@ -13,8 +13,8 @@ from evoflock.search.results import FAILED, INFEASIBLE, Batch, Detail, Results
 
 MAX_FIRST_MISTAKES, MAX_FIRST_FAILURES = 32, 10_000
 """A run without a score stops after so many candidates: if all met one mistake in the code, and otherwise."""
-_MISTAKE = re.compile(
-    r"\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation|Attribute|Type|Key|FileNotFound)Error: "
+MISTAKE = re.compile(
+    r"\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation|FileNotFound)Error: |trial\.report\(step, value\)"
     r"|^CommandError: The command (printed no|ended with code (2|126|127)\b)"
 )
 """Errors that say the code cannot work, and not that some parameters are bad."""
@@ -68,7 +68,7 @@ class Tally:
     def is_hopeless(self, islands: int = 1) -> bool:
         if len(self.leaders) or self.failures < self.evaluations:
             return False
-        one_mistake = not self.other_failures and _MISTAKE.search((self.first_failure or {}).get("error", ""))
+        one_mistake = not self.other_failures and MISTAKE.search((self.first_failure or {}).get("error", ""))
         return self.evaluations >= (MAX_FIRST_MISTAKES * islands if one_mistake else MAX_FIRST_FAILURES)
 
     def require_success(self) -> None:

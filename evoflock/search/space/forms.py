@@ -5,6 +5,7 @@ Text, numbers, booleans, None and lists stand for themselves. A tuple is {"tuple
 as {"none": true}.
 """
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -57,6 +58,8 @@ def value_of(form: Any) -> Any:
             return tuple(map(value_of, parts))
         case {"dict": list(pairs), **rest} if not rest:
             return {value_of(key): value_of(part) for key, part in pairs}
+        case {"float": str(text), **rest} if not rest:
+            return float(text)
         case {"object": str(name), **rest} if not rest:
             return Unsaved(name)
     return form
@@ -72,6 +75,15 @@ def for_spec(form: Any) -> Any:
     if isinstance(form, Mapping):
         return {key: for_spec(part) for key, part in form.items()}
     return [for_spec(part) for part in form] if isinstance(form, list) else _NONE if form is None else form
+
+
+def for_strict_json(form: Any) -> Any:
+    """With {"float": "inf"} and its like, since JSON has only finite numbers."""
+    if isinstance(form, Mapping):
+        return {key: for_strict_json(part) for key, part in form.items()}
+    if isinstance(form, list):
+        return [for_strict_json(part) for part in form]
+    return {"float": repr(form)} if isinstance(form, float) and not math.isfinite(form) else form
 
 
 def as_json(form: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
+from functools import cached_property
 from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -174,10 +175,13 @@ class Choice:
                 return self.forms[self.index(form)]
         raise InputError(f"is one of {self.options!r:.200}")
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {repr(form): place for place, form in enumerate(self.forms)}
+
     def index(self, form: Any) -> int:
         # By repr where it matters, since 1, 1.0 and True are equal.
-        names = [repr(each) for each in self.forms]
-        return names.index(repr(form)) if repr(form) in names else self.forms.index(form)
+        return self._places[repr(form)] if repr(form) in self._places else self.forms.index(form)
 
     def form_of(self, value: Any) -> Any:
         """Of one of the options, or else of any value."""
@@ -206,7 +210,8 @@ def _bare(given: Any) -> Choice:
     """From a value that is neither a parameter nor a table."""
     if isinstance(given, list | range) or (isinstance(given, np.ndarray) and given.ndim == 1):
         return Choice(value_of(list(given)))
-    if not isinstance(form_of(given), dict) or isinstance(given, Enum | PurePath) or hasattr(given, "__qualname__"):
+    is_code = hasattr(given, "__qualname__") and not isinstance(given, Iterable)
+    if not isinstance(form_of(given), dict) or isinstance(given, Enum | PurePath) or is_code:
         return Choice([given])
     pair = isinstance(given, tuple) and len(given) == 2 and all(isinstance(end, Real) for end in given)
     kind = "Int" if pair and all(isinstance(end, Integral) for end in given) else "Float"
@@ -245,7 +250,7 @@ def actual(point: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> dic
     for name, form in point.items():
         if isinstance(form, list | dict):
             choice = parameters.get(name)
-            if isinstance(choice, Choice) and form in choice.forms:
+            if isinstance(choice, Choice) and has_object(form) and form in choice.forms:
                 values[name] = own_copy(choice.options[choice.index(form)])
             else:
                 values[name] = value_of(form)

@@ -7,6 +7,7 @@ import socket
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -32,6 +33,13 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_room(folder: Path) -> None:
+    """Raise the system's error if this folder's disk, or the user's quota, is full."""
+    if folder.is_dir():
+        with TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(2**16))
 
 
 class RunFolder:
@@ -81,6 +89,12 @@ class RunFolder:
         if is_new:
             self.journal.append(Header(FORMAT, **header))
         self.journal.append(Begin())
+
+    def set_journal_aside(self) -> None:
+        """The run then counts as never begun. The caller holds the lock."""
+        with self.journal.path.with_name("failed-starts.jsonl").open("ab") as earlier:
+            earlier.write(self.journal.path.read_bytes())
+        write_whole(self.journal.path, b"")
 
     def _lock(self) -> FileLock:
         return FileLock(self.path / ".lock", timeout=0.5)

@@ -23,12 +23,9 @@ def distribution(parameter: Float | Int) -> BaseDistribution:
 
 
 def _options_for_optuna(choice: Choice) -> list[Any]:
-    """The options themselves, which a user's sampler may speak of; or their indices if Optuna would mix them up."""
-    try:
-        distinct = len(set(choice.options)) == len(choice.options) and all(each == each for each in choice.options)
-    except TypeError:
-        distinct = False
-    return list(choice.options if distinct else range(len(choice.options)))
+    """The options themselves, which a user's sampler may speak of; or their indices if Optuna cannot hold them."""
+    plain = all(form == form and not isinstance(form, list | dict) for form in choice.forms)
+    return list(choice.options if plain and len(set(choice.forms)) == len(choice.forms) else range(len(choice.forms)))
 
 
 class OptunaSpace:
@@ -46,8 +43,7 @@ class OptunaSpace:
         for name, parameter in space.axes().items():
             if isinstance(parameter, Choice):
                 self._choices[name] = parameter, _options_for_optuna(parameter)
-                with warnings.catch_warnings(action="ignore"):
-                    self.distributions[name] = CategoricalDistribution(self._choices[name][1])
+                self.distributions[name] = CategoricalDistribution(self._choices[name][1])
             else:
                 self.distributions[name] = distribution(parameter)
 

@@ -56,13 +56,16 @@ class Sampled(Strategy):
         with quiet_optuna():
             study = optuna.create_study(sampler=self._judge, directions=self.study.directions)
             for detail, params, losses in zip(details, points, results.losses, strict=True):
-                if np.isnan(losses).any():
+                if np.isnan(losses).any() or detail.get("pruned"):
                     continue
                 study.enqueue_trial(params, detail.get("metrics"))
                 trial = study.ask(self.optuna_space.distributions)
                 try:
                     _tell(study, trial, losses.tolist())
                 except Exception as error:
+                    if isinstance(error, ValueError) and "NaN" in str(error):
+                        detail["constraints"] = [np.inf]
+                        continue
                     raise InputError(
                         f"The sampler's constraints_func raised {error!r}. It is given the parameters that vary, and "
                         "as user_attrs the other keys of the dict that your function returns."
@@ -84,6 +87,8 @@ class Sampled(Strategy):
         with quiet_optuna():
             for row, (trial, detail) in enumerate(zip(trials, details, strict=True)):
                 known = None if np.isnan(told[row, 0]) else told[row].tolist()
+                if self._has_constraints and max(detail.get("constraints", [np.inf])) == np.inf:
+                    known = None
                 if known and np.any(values[row] != asked[row]):
                     # Another point was scored in its place, so the loss says nothing of the one that was drawn.
                     constraints = {str(at): value for at, value in enumerate(detail.get("constraints", ()))}
