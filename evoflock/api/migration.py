@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 from evoflock.api.assembly.assembled import Assembled
 from evoflock.api.spec import merged
+from evoflock.models import metrics
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError, Question
 from evoflock.search.store.records import Header
 
 T = TypeVar("T")
 
-MOST_READINGS = 40
+MOST_READINGS = 100
 NOTE = (
     "This run began with evoflock 0.1. Its trials are kept, but new ones may differ from those that 0.1 would have "
     "tried, since the algorithms have changed."
@@ -23,6 +24,13 @@ OTHER_READING = (
 )
 
 
+def _known_of_the_release(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's metric shows whether it took its target for a number."""
+    by_amounts = settings.get("training", {}).get("metric") in metrics.REGRESSION
+    inferred = settings.get("data", {}).get("task") == "auto"
+    return {"as_in_first_release": True} | ({"task": "regression"} if by_amounts and inferred else {})
+
+
 def as_it_was_read(
     settings: Mapping[str, Any], fingerprint: str | None, make: Callable[[Mapping[str, Any]], tuple[T, Assembled]]
 ) -> tuple[T, dict[str, Any]]:
@@ -30,28 +38,32 @@ def as_it_was_read(
 
     Gives the keys of `[data]` that this took, too.
     """
-    waiting, first = deque[dict[str, Any]]([{}]), list[tuple[T, dict[str, Any]] | InputError]()
-    for _ in range(MOST_READINGS):
-        if not waiting:
-            break
-        keys = waiting.popleft()
+    waiting = deque([{}, _known_of_the_release(settings)])
+    tried: list[dict[str, Any]] = []
+    unmatched: list[tuple[T, dict[str, Any]]] = []
+    errors: list[InputError] = []
+    while waiting and len(tried) < MOST_READINGS:
+        if (keys := waiting.popleft()) in tried:
+            continue
+        tried.append(keys)
         try:
             made, assembled = make(merged(settings, {"data": keys}))
         except Question as question:
             # The last answer is the one that takes the data at face value.
-            waiting.extendleft(keys | answer.settings for answer in question.answers)
+            answers = [keys | answer.settings for answer in question.answers]
+            waiting.extendleft(answers[-1:])
+            waiting.extend(answers[:-1])
             continue
         except InputError as error:
-            first.append(error)
+            errors.append(error)
             continue
         if assembled.data_fingerprint == fingerprint:
             return made, keys
-        first.append((made, keys))
-        waiting.extend(keys | other for other in assembled.other_readings if not other.keys() & keys.keys() - {"keep"})
-    as_now = first[0] if first else InputError("The data cannot be read as it was when the run began.")
-    if isinstance(as_now, InputError):
-        raise as_now
-    return as_now
+        unmatched = unmatched or [(made, keys)]
+        waiting.extend(keys | other for other in assembled.other_readings)
+    if unmatched:
+        return unmatched[0]
+    raise errors[0] if errors else InputError("The data cannot be read as it was when the run began.")
 
 
 def changed_bytes(header: Header, code: Mapping[str, Reference], scripts: list[Reference]) -> list[str]:

@@ -68,7 +68,18 @@ def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
             if not isinstance(table, dict):
                 raise InputError(f'--set {key}: "{name}" is not a table.')
         table[last] = _value(text.strip())
-    return given
+    return _settings_over_options(given)
+
+
+def _settings_over_options(given: dict[str, Any]) -> dict[str, Any]:
+    """A question is answered by adding --set to the same command. It adds to --drop and --keep, and replaces others."""
+    data = given.get("data")
+    if not isinstance(data, dict):
+        return given
+    for name in data.keys() & given.keys() & {"drop", "keep"}:
+        more = data[name] if isinstance(data[name], list) else [data[name]]
+        data[name] = list(dict.fromkeys([*given[name], *map(str, more)]))
+    return {name: value for name, value in given.items() if name == "data" or name not in data}
 
 
 @contextmanager

@@ -39,5 +39,5 @@ def assemble_model(spec: Spec) -> Assembled:
         notes=data.notes + model.notes,
         data_summary=data.summary,
         data_fingerprint=data.fingerprint,
-        other_readings=data.other_readings,
+        other_readings=[*data.other_readings, *data.other_events()],
     )

@@ -8,6 +8,8 @@ from evoflock.cluster.jobs.files import JOB
 from evoflock.search.errors import InputError
 from evoflock.search.store.folder import JOURNAL, OWN_NAMES
 
+OTHER_FORMATS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".feather", ".json", ".tsv", ".gz", ".zip")
+
 
 def _run_that_owns(path: Path) -> Path | None:
     """The run folder in which this is, or would be taken for, one of the run's own files."""
@@ -16,6 +18,14 @@ def _run_that_owns(path: Path) -> Path | None:
         if own and (entry.parent / JOURNAL).exists():
             return entry.parent
     return None
+
+
+def check_named_as_csv(out: Path, option: str) -> None:
+    if out.suffix.lower() in OTHER_FORMATS:
+        raise InputError(
+            f"Predictions are written as CSV, which {out.name} would not open as. "
+            f"Give {option} {out.with_name(out.stem.removesuffix('.csv') + '.csv')}."
+        )
 
 
 def check_output(out: Path, option: str, inputs: Iterable[Path] = (), force: bool | None = None) -> None:

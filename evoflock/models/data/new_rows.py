@@ -26,6 +26,7 @@ class NewRows:
     """Words for the output, each with a mask of the rows that they are for."""
     empty: Array | None = None
     """The rows that hold nothing to predict from."""
+    why_empty: str = "the row is empty"
 
     def beside(self, predictions: pd.DataFrame) -> pd.DataFrame:
         """The whole table of output. It has a column of warnings if any row is odd."""
@@ -33,7 +34,7 @@ class NewRows:
         for words, rows in self.oddities.items():
             marks[rows] += f"{words}; "
         if self.empty is not None and self.empty.any():
-            marks[self.empty] = "the row is empty"
+            marks[self.empty] = self.why_empty
             predictions = predictions.astype(
                 {name: object for name in predictions if predictions[name].dtype.kind in "ib"}
             )

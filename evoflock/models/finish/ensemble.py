@@ -74,7 +74,8 @@ class Ensemble:
         """The whole table of output, and which of its columns are predictions."""
         if absent not in (None, "zero", "missing"):
             raise InputError(f'data.absent is "zero" or "missing", but it is {absent!r}.')
-        reading = Reading(source, options, [accept] if isinstance(accept, str) else accept, horizon, absent)
+        accepted = [accept] if isinstance(accept, str) else accept
+        reading = Reading(source, options, accepted, horizon, absent, [target.name for target in self.task.targets])
         rows = self.encoders[0].read(reading, self.outputs)
         predictions = self.tabulate(rows.raw)
         return rows.beside(predictions), predictions.columns

@@ -32,6 +32,8 @@ class ReadSettings(Settings):
     not_missing: Names = []
     units: dict[str, str] = {}
     match_case: bool = False
+    as_in_first_release: bool = Field(default=False, exclude=True)
+    """Set by the migration of a run of format 1, and never saved: nothing is recognised that 0.1 did not know."""
 
     @field_validator("separator", mode="before")
     @classmethod

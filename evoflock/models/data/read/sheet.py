@@ -15,7 +15,6 @@ from evoflock.models.data.read.spelling import TEXT, label_key, name_key, quoted
 from evoflock.search.errors import InputError, suggest
 from evoflock.search.space.base import Array
 
-SAMPLE = 50
 FEW_VALUES, USUAL = 12, 5
 """Numbers among words are labels, such as 1, 2 and "3+", if there are few values and each word is usual."""
 
@@ -99,7 +98,7 @@ class Sheet:
             return "text"
         if times[dates.like_dates(values).to_numpy(bool)].sum() >= 0.8 * times.sum():
             return "date"
-        if durations.parse(values[:SAMPLE]).notna().mean() >= 0.8 and values[:SAMPLE].str.contains(r"\d").all():
+        if not self.settings.as_in_first_release and durations.are_durations(values):
             return "duration"
         numeric = numerals.like_numbers(values)
         if len(values) > FEW_VALUES:
@@ -182,12 +181,18 @@ class Sheet:
         if len(bad := np.flatnonzero(parsed.isna())):
             marker = setting_for("missing", self.column(name), quoted(distinct[bad[0]]))
             fix = f"Write it like 1:30:00 or 3 days or, if it means missing, set {marker}."
-            self.refuse(name, codes == bad[0], f"which is not a duration. {fix}")
+            labels = "If the column holds labels, name it in data.categorical."
+            self.refuse(name, codes == bad[0], f"which is not a duration. {fix} {labels}")
         return pd.Series(parsed.array.take(codes, allow_fill=True), text.index, np.float64, text.name)
+
+    def may_be_durations(self, name: str) -> bool:
+        """Enough for a column that is known not to hold labels."""
+        column = self.frame[self.column(name)]
+        return bool(column.dtype == TEXT and durations.mostly_parse(column.dropna().drop_duplicates()))
 
     def amounts(self, name: str) -> pd.Series:
         """Numbers, or durations in seconds."""
-        return self.seconds(name) if self.kind(name) == "duration" else self.numbers(name)
+        return self.seconds(name) if self.may_be_durations(name) else self.numbers(name)
 
     def text(self, name: str) -> pd.Series:
         """Cells as text, whole numbers having no ".0"."""

@@ -54,16 +54,19 @@ class Cadence:
         unit: Unit = "number"
         if isinstance(times, pd.DatetimeIndex):
             apart = np.diff(_in_units(times, "second")) / DAY
-            usual = np.quantile(apart, 0.5, method="lower")
-            if usual >= 28 and (apart % 7).any():
+            short, usual = np.quantile(apart, [0.1, 0.5], method="lower")
+            one_a_month = np.diff(_in_units(times, "month")).all()
+            if (short >= 28 or (usual >= 28 and one_a_month)) and (apart % 7).any():
                 unit = "month"
             else:
                 unit = "weekday" if usual == 1 and times.day_of_week.max() < 5 else "second"
         apart = np.diff(_in_units(times, unit))
-        shortest = np.quantile(apart, 0.1, method="lower")
-        # Where most steps have no row, the usual distance is several of them.
-        sparse = shortest > 0 and (apart % shortest == 0).all()
-        return cls(unit, float(shortest if sparse else np.quantile(apart, 0.5, method="lower")))
+        shortest, short, usual = np.quantile(apart, [0, 0.1, 0.5], method="lower")
+        # Where most steps have no row, the usual distance is several of them. A stray row does not set the stride.
+        if short > 0 and (apart % short > 0).mean() > 0.2:
+            short = shortest
+        sparse = short > 0 and (apart % short == 0).all()
+        return cls(unit, float(short if sparse else usual))
 
     def __str__(self) -> str:
         count, unit = self.stride, str(self.unit)

@@ -12,6 +12,7 @@ from evoflock.models.data.dataset import Encoder, Reading
 from evoflock.models.data.new_rows import NewRows, refuse_unlike
 from evoflock.models.data.read.reader import read_like
 from evoflock.models.data.series.cadence import Cadence
+from evoflock.models.data.series.novelty import SeenSteps
 from evoflock.models.data.series.periods import Periods
 from evoflock.models.data.series.rows import Absent, by_time, on_steps
 from evoflock.models.data.series.timeline import Timeline
@@ -33,20 +34,8 @@ def windows(frame: pd.DataFrame, steps: Array, length: int) -> Windows:
     return Windows(frame.ffill().to_numpy()[steps[:, None] + np.arange(-length, 0)], frame.index[steps])
 
 
-def _far_from(values: pd.Series, low: float, high: float) -> Array:
-    """A series may trend out of its range, so only twice that range, or a fraction of its lowest value, is far."""
-    span = high - low
-    return np.asarray((values > high + span) | (values < (max(low - span, low / 4) if low > 0 else low - span)))
-
-
-def _unlike(values: pd.Series, low: float, high: float) -> str | None:
-    if values.isna().all():
-        return "is empty, but had values in training"
-    # Other units shrink a series that comes near zero without taking it out of its range.
-    shrunk = len(values) >= 100 and 0 < values.abs().max() < high / 30 and (values % 1).any()
-    if shrunk or _far_from(values.dropna(), low, high).mean() > 0.5:
-        return f"has a median of {values.median():.4g}, but was from {low:.4g} to {high:.4g} in training"
-    return None
+def _steps_to_last_value(column: pd.Series) -> int:
+    return int(np.flatnonzero(column.notna()).max(initial=-1)) + 1
 
 
 @dataclass
@@ -64,9 +53,10 @@ class SeriesEncoder(Encoder):
     linear: Array | None = None
     """Ridge autoregression on the training fold: its weights, its intercept and the size of its errors."""
     periods: dict[str, Any] | None = None
-    absent: Absent | None = None
-    ranges: Array | None = None
-    """The lowest and the highest value of each column."""
+    absent: Absent | None = "missing"
+    """The default is for models of format 1, to which a step without a row was a gap."""
+    seen: dict[str, dict[str, Any]] | None = None
+    """For each column that varied, the fields of its `SeenSteps`."""
 
     def fit_linear(self, raw: Windows, truth: Array) -> None:
         from sklearn.linear_model import RidgeCV
@@ -83,6 +73,13 @@ class SeriesEncoder(Encoder):
         scaled = np.nan_to_num((raw.values[:, -self.window :] - self.centre) / self.spread).astype(np.float32)
         return np.asarray(scaled.reshape(len(scaled), -1) if self.flat else scaled)
 
+    def _seen(self) -> dict[str, SeenSteps]:
+        if self.seen is not None:
+            return {name: SeenSteps(**fields) for name, fields in self.seen.items()}
+        # A model of format 1 has only what its scaling shows.
+        scales = zip(self.columns, self.centre, self.spread, strict=True)
+        return {name: SeenSteps(centre - 3 * spread, centre + 3 * spread) for name, centre, spread in scales}
+
     def _series(self, reading: Reading) -> tuple[pd.DataFrame, Timeline, dict[str, Array]]:
         """The steps, and words for each step whose own values are odd."""
         sheet, cadence = read_like(reading.source, self.reading, **reading.options), Cadence(**self.clock)
@@ -94,12 +91,11 @@ class SeriesEncoder(Encoder):
             raise InputError(f'{sheet.name}: "{self.time}" must hold {kind}, as it did in training.')
         rows = by_time(sheet, timeline, self.columns)
         frame, notes = on_steps(rows, cadence, timeline, reading.absent or self.absent, sheet.name)
-        ends = self.centre + np.outer([-3, 3], self.spread) if self.ranges is None else self.ranges
-        used = {name: end for name, end in zip(self.columns, ends.T, strict=True) if end[0] < end[1]}
-        refuse_unlike(sheet, {name: _unlike(frame[name], *end) for name, end in used.items()}, reading.accept)
+        seen = self._seen()
+        refuse_unlike(sheet, {name: each.unlike(frame[name]) for name, each in seen.items()}, reading.accept)
         for note in notes:
             warnings.warn(note, stacklevel=5)
-        odd = {f"{name} is far outside the training range": _far_from(frame[name], *end) for name, end in used.items()}
+        odd = {f"{name} is far outside the training range": each.odd(frame[name]) for name, each in seen.items()}
         return frame, timeline, odd
 
     def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
@@ -108,13 +104,20 @@ class SeriesEncoder(Encoder):
         if horizon is not None and not 1 <= horizon <= MAX_HORIZON:
             raise InputError(f"The horizon is 1 to {MAX_HORIZON:,} steps, but it is {horizon:,}.")
         frame, timeline, odd = self._series(reading)
-        known = int(np.flatnonzero(frame.iloc[:, 0].notna())[-1]) + 1
+        known = _steps_to_last_value(frame.iloc[:, 0])
         if known < self.window or (horizon is None and len(frame) == self.window):
             raise InputError(
                 f"A forecast rests on the {self.window} steps before it, so {self.window + (horizon is None)} are "
                 f"needed, but there are {known}."
             )
+        # A step is forecast from the features of the step before it.
+        reaches = {name: max(known, _steps_to_last_value(frame[name])) + 1 for name in self.columns[1:]}
         if horizon is not None:
+            for name, reach in reaches.items():
+                if known + horizon > reach:
+                    raise InputError(
+                        f'Only a horizon of {reach - known} is possible: the future of "{name}" is unknown after that.'
+                    )
             beyond = range(1, known + horizon - len(frame) + 1)
             times = [Cadence(**self.clock).later(frame.index[-1], step) for step in beyond]
             frame = frame.reindex(pd.Index([*frame.index, *times], name=self.time)[: known + horizon])
@@ -122,7 +125,9 @@ class SeriesEncoder(Encoder):
         steps = np.arange(self.window if horizon is None else known, len(frame))
         # A forecast is as odd as the last values that it rests on.
         oddities = {words: marks[np.minimum(steps, known) - 1] for words, marks in odd.items()}
-        return NewRows(windows(frame, steps, self.window), timeline.labels(frame.index[steps]), oddities)
+        out_of_reach = steps >= min(reaches.values(), default=len(frame))
+        labels = timeline.labels(frame.index[steps])
+        return NewRows(windows(frame, steps, self.window), labels, oddities, out_of_reach, "its features are unknown")
 
     def _continued(self, frame: pd.DataFrame, known: int, predict: Callable[[Any], Array]) -> pd.DataFrame:
         """With forecasts for the target after its `known` steps, each of which joins the window of the next."""
@@ -130,9 +135,6 @@ class SeriesEncoder(Encoder):
             raise InputError(
                 f"A forecast reaches {MAX_HORIZON:,} steps, but {len(frame) - known:,} rows have no value."
             )
-        for name, column in frame.iloc[known:-1, 1:].items():
-            if column.isna().any():
-                raise InputError(f'Only a horizon of 1 is possible: the future of "{name}" is unknown.')
         values = frame.ffill().to_numpy(copy=True)
         for step in range(known, len(frame) - 1):
             values[step, 0] = predict(Windows(values[None, :step], frame.index[[step]]))[0, 0]

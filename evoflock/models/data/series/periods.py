@@ -1,4 +1,4 @@
-"""Times that are a year and a week, month or quarter of it: 201453, 2014-W53, 2014Q1, Jan-14, or two columns."""
+"""Times that are a year and a week, month or quarter of it: 201453, 2014-W53, 2014.01, Jan-14, or two columns."""
 
 import calendar
 import re
@@ -18,8 +18,12 @@ WEEKS: tuple[Calendar, ...] = ("ISO weeks", "CDC weeks", "52 weeks", "53 weeks")
 PARTS = {"quarters": 4, "months": 12, "ISO weeks": 52, "CDC weeks": 52, "52 weeks": 52, "53 weeks": 53}
 FIRST_YEAR, LAST_YEAR = 1600, 2400
 _MONTHS = [name.lower() for name in calendar.month_abbr]
-_YEAR_AND_PART = re.compile(r"(?i)(?P<year>\d{4})(?P<between>[-_/ ]?(?:[wqm]|wk|kw)? ?)(?P<part>\d\d?)")
-_PART_AND_YEAR = re.compile(r"(?i)(?P<before>[wq]|wk|kw|) ?(?P<part>\d\d?)(?P<between>[-/ ])(?P<year>\d{4})")
+_PART_NAME = r"(?:(?:[wqm]|wk|kw|week|quarter|month)[-_. ]?)?"
+_YEAR_AND_PART = re.compile(rf"(?i)(?P<year>\d{{4}})(?P<between>[-_/.,]? ?{_PART_NAME})(?P<part>\d\d?)")
+_PART_AND_YEAR = re.compile(
+    rf"(?i)(?P<before>{_PART_NAME})(?P<part>\d\d?)(?P<between>[-_/ ]|, ?| of )(?P<year>\d{{4}})"
+)
+_WITH_POINT = "{year}.{part:02}"
 _MONTH_AND_YEAR = re.compile(r"(?P<month>[A-Za-z]{3})(?P<between>[- ])(?P<year>\d\d)")
 
 
@@ -47,8 +51,18 @@ def _split(cell: str) -> tuple[int, int, str] | None:
     return None
 
 
-def _years_and_parts(sheet: Sheet, columns: list[str]) -> tuple[Array, Array, str] | None:
-    cells = [sheet.text(name).fillna("").tolist() for name in columns]
+def _written(sheet: Sheet, name: str, known_form: str | None) -> list[str]:
+    """Beside 2014.01, the number 2014.1 is 2014.10 that has lost its zero."""
+    cells = sheet.text(name).fillna("")
+    if not cells.str.fullmatch(r"\d{4}\.\d\d?").all():
+        return list(cells)
+    if known_form == _WITH_POINT or cells.str.contains(r"\.0").any():
+        return list(cells.str.ljust(len("2014.10"), "0"))
+    return list(sheet.as_written([name]).text(name))
+
+
+def _years_and_parts(sheet: Sheet, columns: list[str], known_form: str | None) -> tuple[Array, Array, str] | None:
+    cells = [_written(sheet, name, known_form) for name in columns]
     if len(cells) == 2:
         months = [_MONTHS.index(part[:3].lower()) if part[:3].lower() in _MONTHS[1:] else part for part in cells[1]]
         cells = [[f"{year}-{month}" for year, month in zip(cells[0], months, strict=True)]]
@@ -70,7 +84,7 @@ class Periods:
     @classmethod
     def read(cls, sheet: Sheet, columns: list[str], before: Self | None = None) -> tuple[Self, Array] | None:
         """The periods in one column or two, if there are any, and each row's step. `before` are those of training."""
-        if not (found := _years_and_parts(sheet, columns)):
+        if not (found := _years_and_parts(sheet, columns, before.form if before else None)):
             return None
         years, parts, form = found
         if years.min() < FIRST_YEAR or years.max() > LAST_YEAR or parts.max() > 53:
@@ -82,7 +96,7 @@ class Periods:
             # "Jan-05" is then a day, since its number changes from row to row.
             return None
         if parts.min() == 0:
-            if not weekly or len(np.unique(years)) == 1:
+            if not weekly or form == _WITH_POINT or len(np.unique(years)) == 1:
                 return None
             reason = "a week 0, which is the rest of the week before. Add its cases to that week, or give dates."
             sheet.refuse(columns[-1], parts == 0, reason)

@@ -10,6 +10,7 @@ from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.series.cadence import Cadence
 from evoflock.models.data.series.timeline import Timeline
 from evoflock.search.errors import Answer, InputError, Question
+from evoflock.search.space.base import Array
 
 Absent = Literal["zero", "missing"]
 MOST_ZEROS_A_ROW = 100
@@ -28,31 +29,59 @@ def by_time(sheet: Sheet, timeline: Timeline, columns: Sequence[str]) -> pd.Data
     return frame[frame[columns[0]].notna().cummax()]
 
 
-def _may_be_unreported_zeros(target: pd.Series, absent: int) -> bool:
-    """Counts that come near zero. A register often has no row for a week without a case."""
+def too_few_steps(where: str, known: int, fewest: int) -> InputError:
+    return InputError(f"Too few rows: a series needs {fewest} with a value, but {where} has {known}.")
+
+
+def _may_be_unreported_zeros(target: pd.Series, skipped: Array) -> bool:
+    """Counts, or rates, that come near zero. A register often has no row for a week without a case."""
     values = target.dropna()
-    counts = (values >= 0).all() and (values % 1 == 0).all()
-    return bool(counts and values.min() <= max(3, values.std()) and (values == 0).sum() <= absent)
+    if (values < 0).any() or (values == 0).sum() > skipped.sum():
+        return False
+    if (values % 1 == 0).all():
+        return bool(values.min() <= max(3, values.std()))
+    before_gaps = target.iloc[np.flatnonzero(skipped)]
+    return bool(before_gaps.median() <= 2 * values.diff().std())
+
+
+def _check_absent(
+    target: pd.Series, skipped: Array, timeline: Timeline, absent: Absent | None, where: str, fewest: int
+) -> None:
+    """`skipped` are the steps without a row after each row. Only answers that leave a usable series are offered."""
+    known, left_out = target.count(), skipped.sum()
+    works = {
+        "zero": left_out <= MOST_ZEROS_A_ROW * len(target) and known + left_out >= fewest,
+        "missing": left_out <= len(target) and known >= fewest,
+    }
+    start, end = (timeline.spelled(target.index[[skipped.argmax() + side]]) for side in (0, 1))
+    gap = f"The longest gap is from {start} to {end}."
+    if absent is None and works["zero"] and _may_be_unreported_zeros(target, skipped):
+        doubt = f'{where} has no row for {left_out:,} of its steps, and "{target.name}" comes near zero. {gap}'
+        zero = Answer("nothing happened then", {"absent": "zero"})
+        if works["missing"]:
+            raise Question(doubt, zero, Answer("those values are unknown", {"absent": "missing"}))
+        raise Question(f"{doubt} If those values are unknown, too few are left: add the rows up to longer steps.", zero)
+    if not works[absent or "missing"]:
+        if left_out <= len(target):
+            raise too_few_steps(where, known, fewest)
+        raise InputError(f"{where}: most steps are missing. {gap}")
 
 
 def on_steps(
-    frame: pd.DataFrame, cadence: Cadence, timeline: Timeline, absent: Absent | None, where: str
+    frame: pd.DataFrame, cadence: Cadence, timeline: Timeline, absent: Absent | None, where: str, fewest: int = 1
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A row for every step, with NaN for what is missing; and notes that name the gaps."""
+    """A row for every step, with NaN for what is missing; and notes that name the gaps.
+
+    The target needs a value at `fewest` steps.
+    """
     if frame.empty:
         raise InputError(f'{where} has no value of "{frame.columns[0]}".')
-    steps, target = cadence.steps(frame.index, where), frame.columns[0]
-    skipped = np.diff(steps) - 1
-    if absent is None and skipped.any() and _may_be_unreported_zeros(frame[target], skipped.sum()):
-        first = timeline.spelled(pd.Index([cadence.later(frame.index[np.argmax(skipped > 0)], 1)]))
-        raise Question(
-            f'{where} has no row for {skipped.sum():,} of its steps, first at {first}, and "{target}" holds counts.',
-            Answer("nothing happened then", {"absent": "zero"}),
-            Answer("those counts are unknown", {"absent": "missing"}),
-        )
-    if skipped.sum() > len(steps) * (MOST_ZEROS_A_ROW if absent == "zero" else 1):
-        start, end = (timeline.spelled(frame.index[[skipped.argmax() + side]]) for side in (0, 1))
-        raise InputError(f"{where}: most steps of {cadence} are missing. The longest gap is from {start} to {end}.")
+    target = frame.columns[0]
+    skipped = np.diff(cadence.steps(frame.index, where)) - 1
+    if skipped.any():
+        _check_absent(frame[target], skipped, timeline, absent, where, fewest)
+    elif frame[target].count() < fewest:
+        raise too_few_steps(where, frame[target].count(), fewest)
     added = [cadence.later(frame.index[at], n + 1) for at in np.flatnonzero(skipped) for n in range(skipped[at])]
     if added:
         frame = frame.reindex(frame.index.append(pd.Index(added, name=frame.index.name)).sort_values())

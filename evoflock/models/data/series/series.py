@@ -14,12 +14,13 @@ from evoflock.models.data.read.settings import Names
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.series.cadence import Cadence
 from evoflock.models.data.series.encoder import SeriesEncoder, Windows, windows
+from evoflock.models.data.series.novelty import SeenSteps
 from evoflock.models.data.series.periods import PARTS
-from evoflock.models.data.series.rows import Absent, by_time, on_steps
+from evoflock.models.data.series.rows import Absent, by_time, on_steps, too_few_steps
 from evoflock.models.data.series.timeline import Timeline, find_time, time_columns
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.task import PredictionTask, Target, natural_bounds
-from evoflock.search.errors import InputError
+from evoflock.search.errors import Answer, InputError, Question
 from evoflock.search.space.base import Array
 
 MIN_STEPS = 40
@@ -28,6 +29,8 @@ MAX_CELLS = 30_000_000
 PLAIN_WINDOW = 12
 """The window of a series without a season."""
 MAX_FOUND_SEASON = 400
+MOST_CODED, MOST_CORRECTED = 0.1, 0.02
+"""The shares of the steps that a code for "unknown", and negative corrections to counts, may take."""
 VALIDATED, VALIDATED_AFRESH = 1 / 3, 0.45
 """The folds of the search, and those of the finish, validate on this share of the development steps, at their end."""
 
@@ -57,6 +60,30 @@ def _season_of(values: Array) -> int:
     return int(lags[found["peak_heights"].argmax()]) if len(lags) else 0
 
 
+def _negative_code(values: Array) -> int | None:
+    """A whole number, such as -1 or -999, that is the only negative value and is rare."""
+    negative = np.unique(values[values < 0])
+    is_code = len(negative) == 1 and negative[0] % 1 == 0 and np.mean(values < 0) <= MOST_CODED
+    return int(negative[0]) if is_code else None
+
+
+def _ask_about_code(target: pd.Series, settings: SeriesSettings) -> None:
+    code, name = _negative_code(target.dropna().to_numpy()), str(target.name)
+    if code is not None and str(code) not in settings.not_missing:
+        markers = settings.missing | {name: [*settings.missing.get(name, ()), str(code)]}
+        raise Question(
+            f'The target "{name}" is {code} at {(target == code).sum():,} of its steps, and otherwise never negative.',
+            Answer("that means unknown", {"missing": markers}),
+            Answer("it is a real value", {"not_missing": [*settings.not_missing, str(code)]}),
+        )
+
+
+def _bounds(values: Array) -> tuple[float | None, float | None]:
+    """Counts keep their floor of zero in spite of a few corrections."""
+    corrected = (values % 1 == 0).all() and np.mean(values < 0) <= MOST_CORRECTED
+    return natural_bounds(values.clip(0) if corrected or _negative_code(values) else values)
+
+
 def _only(found: list[str], sheet: Sheet, role: str, option: str) -> str:
     if len(found) != 1:
         raise InputError(f"Name the {role} with {option}. {sheet.name} has: {', '.join(sheet.frame.columns[:30])}.")
@@ -82,19 +109,23 @@ class Series(Dataset):
     def __init__(self, settings: SeriesSettings, sheets: list[Sheet], notes: list[str]) -> None:
         self.notes, sheet = notes, sheets[0]
         time, columns = self._choose_columns(settings, sheet)
-        timelines = [Timeline.read(sheet, time)]
+        timelines = [Timeline.read(sheet, time, may_be_periods=not settings.as_in_first_release)]
         periods = timelines[0].periods
         timelines += [Timeline.read(each, time, periods, bool(periods)) for each in sheets[1:]]
         parts = [by_time(each, timeline, columns) for each, timeline in zip(sheets, timelines, strict=True)]
-        if len(parts[0]) < 2 or (parts[0][columns[0]].count() < MIN_STEPS and settings.absent != "zero"):
-            known = parts[0][columns[0]].count()
-            raise InputError(f"Too few rows: a series needs {MIN_STEPS} with a value, but {sheet.name} has {known}.")
+        if settings.as_in_first_release:
+            # There, a series started only once every feature had had a value.
+            parts[0] = parts[0][parts[0].notna().cummax().all(axis=1)]
+        if len(parts[0]) < 2:
+            raise too_few_steps(sheet.name, len(parts[0]), MIN_STEPS)
         if len(parts) > 1:
             # Blank rows at the end of the training file wait for the values of the test file.
             parts[0] = parts[0].loc[: parts[0][columns[0]].last_valid_index()]
             _check_follows(parts, timelines, sheets)
         self.timeline, self.cadence = timelines[0].joined(timelines[-1]), Cadence.of(parts[0].index)
-        self.frame, gaps = on_steps(pd.concat(parts), self.cadence, self.timeline, settings.absent, sheet.name)
+        rows = pd.concat(parts)
+        _ask_about_code(rows[columns[0]], settings)
+        self.frame, gaps = on_steps(rows, self.cadence, self.timeline, settings.absent, sheet.name, MIN_STEPS)
         self.truth = self.frame.to_numpy()[:, :1]
         steps = np.flatnonzero(np.isfinite(self.truth[:, 0]))
         if len(parts) > 1:
@@ -109,7 +140,7 @@ class Series(Dataset):
         seen = self.frame[columns[0]].iloc[: self.test[0]].ffill().to_numpy()
         if np.ptp(seen) == 0:
             raise InputError(f'The target "{columns[0]}" never changes before the test steps: it is {seen[0]:g}.')
-        self.task = PredictionTask([Target(columns[0], bounds=natural_bounds(seen))])
+        self.task = PredictionTask([Target(columns[0], bounds=_bounds(seen))])
         by_calendar = int(PARTS[periods.counted_in] // self.cadence.stride) if periods else self.cadence.season
         self.season = settings.season if settings.season is not None else by_calendar or _season_of(seen)
         self.longest_window = len(self.development) // 2
@@ -214,6 +245,7 @@ class Series(Dataset):
 
     def for_saving(self, encoder: Encoder) -> Encoder:
         assert isinstance(encoder, SeriesEncoder)
-        ranges = self.frame.iloc[: self.test[0]].agg(["min", "max"]).to_numpy()
+        searched = self.frame.iloc[: self.test[0]]
+        seen = {name: vars(SeenSteps.of(column)) for name, column in searched.items() if column.nunique() > 1}
         periods = vars(self.timeline.periods) if self.timeline.periods else None
-        return replace(encoder, periods=periods, absent=self.settings.absent, ranges=ranges)
+        return replace(encoder, periods=periods, absent=self.settings.absent, seen=seen)

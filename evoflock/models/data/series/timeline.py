@@ -10,6 +10,7 @@ import pandas as pd
 
 from evoflock.models.data.read import dates
 from evoflock.models.data.read.sheet import Sheet
+from evoflock.models.data.read.spelling import TEXT
 from evoflock.models.data.series.cadence import moments
 from evoflock.models.data.series.periods import FIRST_YEAR, LAST_YEAR, Periods
 from evoflock.search.errors import InputError
@@ -29,10 +30,16 @@ def _rise_in_steps(sheet: Sheet, columns: list[str]) -> bool:
     return bool(found and np.mean(np.diff(np.sort(found[1])) == 1) > 0.5)
 
 
+def _holds_spans(sheet: Sheet, name: str) -> bool:
+    """Such as 2014-01-06/2014-01-12, which is how pandas writes a week."""
+    column = sheet.frame[name]
+    return bool(column.dtype == TEXT and column.str.fullmatch(r"\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d").all())
+
+
 def find_time(sheet: Sheet) -> list[str]:
     """What could be the time column, each as `time_columns` takes it."""
     frame, names = sheet.frame, list(sheet.frame.columns[:MOST_COLUMNS])
-    if dated := [name for name in frame.columns if sheet.kind(name) == "date"]:
+    if dated := [name for name in frame.columns if sheet.kind(name) == "date" or _holds_spans(sheet, name)]:
         return dated
     if single := [name for name in names if _rise_in_steps(sheet, [name])]:
         return single
@@ -42,6 +49,8 @@ def find_time(sheet: Sheet) -> list[str]:
     pairs = [list(pair) for pair in permutations(names, 2) if pair[0] in years]
     if paired := [",".join(pair) for pair in pairs if _rise_in_steps(sheet, pair)]:
         return paired
+    if yearly := [name for name in years if (frame[name].sort_values().diff().dropna() == 1).all()]:
+        return yearly
     return [name for name in names if dates.without_year(sheet.text(name)).fillna(False).mean() > 0.8]
 
 
@@ -74,6 +83,9 @@ class Timeline:
     def read(cls, sheet: Sheet, time: str, periods: Periods | None = None, may_be_periods: bool = True) -> Self:
         """`periods` are those of training, if it had any."""
         columns = time_columns(sheet, time)
+        if _holds_spans(sheet, columns[0]):
+            first_days = sheet.text(columns[0]).str.partition("/")[0]
+            sheet = replace(sheet, frame=sheet.frame.assign(**{columns[0]: first_days.astype(TEXT).array}))
         dated = sheet.kind(columns[0]) == "date" and periods is None
         if may_be_periods and not dated and (found := Periods.read(sheet, columns, periods)):
             return cls(columns, pd.Index(found[1], name=time), found[0])

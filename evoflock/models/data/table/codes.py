@@ -26,6 +26,12 @@ def _is_padded_code(spellings: pd.DataFrame, numbers: pd.Series) -> bool:
     return bool(padded and numbers.nunique() < 0.2 * (numbers.max() - numbers.min()))
 
 
+def _is_item_number(spelling: str, others: set[str]) -> bool:
+    """Whether counting leads to it, as to 1.10 and, after 1.19, to 1.20. It does not lead to a dose of 2.50."""
+    chapter, _, item = spelling.partition(".")
+    return chapter != "0" and (item == "10" or f"{chapter}.{int(item) - 1}" in others)
+
+
 def _holds_codes(name: str, written: pd.Series, numbers: pd.Series, settings: TableSettings) -> bool:
     spellings = _spellings(written, numbers)
     if _is_padded_code(spellings, numbers):
@@ -36,9 +42,11 @@ def _holds_codes(name: str, written: pd.Series, numbers: pd.Series, settings: Ta
         return False
     # Items are counted 1.9, 1.10, 1.11. Amounts also have 1.05 and 1.0, and are padded to 1.500.
     like_amounts = spellings["spelling"].str.contains(r"\.0|\.\d+00$").any()
-    if not like_amounts and (numbers.nunique() <= FEW_CODES or spellings["spelling"].str.contains(r"\.\d[1-9]").any()):
+    padded = twins[twins.str.contains(r"\.\d+0$")]
+    others = set(spellings["spelling"])
+    if not like_amounts and all(_is_item_number(spelling, others) for spelling in padded):
         return True
-    if numbers.nunique() > FEW_CODES and not spellings["spelling"].str.match(r"0\d").any():
+    if like_amounts and numbers.nunique() > FEW_CODES and not spellings["spelling"].str.match(r"0\d").any():
         return False
     raise Question(
         f"{quoted(name)} has both {quoted(twins.iloc[0])} and {quoted(twins.iloc[1])}.",
@@ -49,6 +57,8 @@ def _holds_codes(name: str, written: pd.Series, numbers: pd.Series, settings: Ta
 
 def with_padded_classes(sheet: Sheet, targets: list[str], settings: TableSettings) -> tuple[Sheet, list[str]]:
     """Classes such as 01, 02 and 03 are predicted as they are written. Gives those targets too."""
+    if settings.as_in_first_release:
+        return sheet, []
     few = [name for name in targets if settings.task != "regression" and sheet.frame[name].nunique() <= FEW_CLASSES]
     written = sheet.as_written(few)
     padded = [name for name in few if sheet.frame[name].dtype != TEXT and written.text(name).str.match(r"0\d").any()]
@@ -77,6 +87,8 @@ def ask_about_case(sheet: Sheet, names: list[str], truth: Array, settings: Table
 
 def code_columns(sheet: Sheet, names: list[str], settings: TableSettings) -> list[str]:
     """Those of these columns whose spellings say more than their numbers."""
+    if settings.as_in_first_release:
+        return []
     frame = sheet.frame
     few = [
         name

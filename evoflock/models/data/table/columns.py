@@ -80,7 +80,8 @@ def _group(
     repeating = [(each.rank, sheet.frame[each.name].nunique(), each.name) for each in named if each.rank is not None]
     rank, values, by_name = min(repeating, default=(None, math.inf, None))
     serials = [each.name for each in named if each.rank is None]
-    found = [] if rank == 0 else _people(sheet.frame.drop(columns=serials), kinds, targets)
+    settled = rank == 0 or settings.as_in_first_release
+    found = [] if settled else _people(sheet.frame.drop(columns=serials), kinds, targets)
     if not found:
         return by_name, []
     people = found[0]
@@ -108,10 +109,13 @@ def choose(sheet: Sheet, targets: list[str], codes: list[str], settings: TableSe
             raise InputError(f"{quoted(name)} is the target, so it cannot be {role}.")
     others = sheet.frame.columns.difference(targets, sort=False)
     kinds: dict[str, str] = {name: "text" if name in codes else sheet.kind(name) for name in others}
+    kinds |= {name: "duration" for name in amounts if name in kinds and sheet.may_be_durations(name)}
     kept = resolve(sheet, settings.keep or [])
     insisted = {*wanted, *labels, *amounts, *kept}
     open_kinds = {name: kind for name, kind in kinds.items() if name not in insisted}
     found = [each for name, kind in open_kinds.items() if (each := identifier(sheet, name, kind))]
+    if settings.as_in_first_release:
+        found = [each for each in found if each.reason != BY_VALUES]
     reasons, features, left_out = {each.name: each.reason for each in found}, Features(), {}
     if settings.group is None:
         group, unnamed = _group(sheet, open_kinds, found, targets, settings)

@@ -11,7 +11,7 @@ from evoflock.models.data.dataset import Encoder, Reading
 from evoflock.models.data.new_rows import NewRows
 from evoflock.models.data.table.columns import Features
 from evoflock.models.data.table.new_rows import read_rows
-from evoflock.models.data.table.novelty import SeenLabels, SeenNumbers
+from evoflock.models.data.table.novelty import Seen, SeenLabels, SeenNumbers, SeenScale
 from evoflock.search.space.base import Array
 
 Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax"]
@@ -130,19 +130,18 @@ class TableEncoder(Encoder):
         features = Features(self.numeric, list(self.levels), self.dates, self.text, self.durations)
         return read_rows(reading, self.reading, features, self._seen(), self.identifiers)
 
-    def _seen(self) -> dict[str, SeenNumbers | SeenLabels]:
+    def _seen(self) -> dict[str, Seen]:
         if self.seen is not None:
             return {
                 name: (SeenLabels if name in self.levels else SeenNumbers)(**each) for name, each in self.seen.items()
             }
         # A model of format 1 has only what its scaling shows.
-        found: dict[str, SeenNumbers | SeenLabels] = {
+        found: dict[str, Seen] = {
             name: SeenLabels(0.5 * ("" in levels), levels, 0.9 * (len(levels) == MAX_LEVELS))
             for name, levels in self.levels.items()
         }
         for at in np.flatnonzero(np.isfinite(self.spread)):
-            quantiles = self.centre[at] + self.spread[at] * np.array([-8, -2.5, -2, 2, 2.5, 8])
-            found[self.numeric[at]] = SeenNumbers(0.5 * (at in self.flagged), quantiles.tolist(), True)
+            found[self.numeric[at]] = SeenScale(0.5 * (at in self.flagged), self.centre[at], self.spread[at])
         return found
 
     def inputs(self, raw: pd.DataFrame) -> Array:

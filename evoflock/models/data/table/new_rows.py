@@ -1,7 +1,7 @@
 """Reads a table to predict: a row for each record, with its identifiers, checked against the training rows."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from evoflock.models.data.new_rows import NewRows, refuse_unlike
 from evoflock.models.data.read.reader import read_like
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.table.columns import Features
-from evoflock.models.data.table.identifiers import names_rows
-from evoflock.models.data.table.novelty import SeenLabels, SeenNumbers, oddities, unlike_training
+from evoflock.models.data.table.identifiers import named_like_one, names_rows
+from evoflock.models.data.table.novelty import Seen, SeenLabels, oddities, unlike_training
+
+FEW_SPARE_COLUMNS = 10
 
 
 def _respelled(column: pd.Series, levels: list[str]) -> pd.Series:
@@ -26,6 +28,19 @@ def _respelled(column: pd.Series, levels: list[str]) -> pd.Series:
         for label, number in zip(unknown, pd.to_numeric(unknown, errors="coerce"), strict=True)
     }
     return column.map(lambda label: found.get(label, label)).astype("category") if found else column
+
+
+def _to_carry(sheet: Sheet, features: Sequence[str], targets: Sequence[str], identifiers: Sequence[str]) -> list[str]:
+    """The columns that may say which row is which. A few rows cannot show that, so a spare column counts as one."""
+    frame, used = sheet.frame, {sheet.find(name) for name in features}
+    outcomes, carried = {sheet.find(name) for name in targets}, {sheet.find(name) for name in identifiers}
+    spare = [name for name in frame.columns if name not in used and name not in outcomes and frame[name].count()]
+    for name in spare:
+        measured = frame[name].dtype.kind == "f" and (frame[name] % 1 > 0).any()
+        if (len(spare) <= FEW_SPARE_COLUMNS and not measured) or names_rows(sheet, name):
+            carried.add(name)
+    carried |= {name for name in used if name and named_like_one(name)}
+    return [name for name in frame.columns if name in carried]
 
 
 def _identifiers(sheet: Sheet, source: Any, names: list[str]) -> pd.DataFrame:
@@ -42,7 +57,7 @@ def read_rows(
     reading: Reading,
     saved: Mapping[str, Any],
     features: Features,
-    seen: Mapping[str, SeenNumbers | SeenLabels],
+    seen: Mapping[str, Seen],
     identifiers: list[str],
 ) -> NewRows:
     """`saved` are the settings under which the training data was read, and `identifiers` those that it had."""
@@ -56,13 +71,9 @@ def read_rows(
             raw[name] = _respelled(raw[name], each.levels)
     empty = raw.isna().all(axis=1).to_numpy() & any(each.missing == 0 for each in seen.values())
     empty |= ~np.isin(np.arange(sheet.records), sheet.positions)
-    # New rows come later than the training rows did, so their dates are expected to differ.
-    compared = {name: each for name, each in seen.items() if name not in features.dates}
-    filled = raw if empty.all() else raw[~empty]
-    refuse_unlike(sheet, {name: unlike_training(each, filled[name]) for name, each in compared.items()}, reading.accept)
-    marks = {words: rows for name, each in compared.items() for words, rows in oddities(name, each, raw[name]).items()}
-    used, known = {sheet.column(name) for name in raw.columns}, {sheet.find(name) for name in identifiers}
-    carried = [name for name in sheet.frame.columns if name in known or (name not in used and names_rows(sheet, name))]
+    refuse_unlike(sheet, unlike_training(seen, raw if empty.all() else raw[~empty], features.dates), reading.accept)
+    marks = oddities(seen, raw, features.dates)
+    carried = _to_carry(sheet, list(raw.columns), reading.targets, identifiers)
     if isinstance(reading.source, pd.DataFrame):
         raw = raw.set_axis(reading.source.index)
     return NewRows(raw, _identifiers(sheet, reading.source, carried), marks, empty)

@@ -14,8 +14,8 @@ from evoflock.models.data.new_rows import NewRows, refuse_unlike
 from evoflock.models.data.read.reader import read_like
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import quoted
-from evoflock.models.data.series.cadence import moments
-from evoflock.search.errors import Answer, InputError, Question
+from evoflock.models.data.visits.stamps import visit_of_each_row
+from evoflock.search.errors import InputError
 from evoflock.search.space.base import Array
 
 PADDING, UNKNOWN, FIRST_CODE = 0, 1, 2
@@ -24,33 +24,6 @@ MAX_CODES = 20_000
 FEWEST_TO_JUDGE = 20
 FLOOR = 0.01
 """Directions with less than this share of the mean variance are not blown up by whitening."""
-
-
-def _ask_if_time_stamps(patients: pd.Series, times: pd.Series, name: str) -> None:
-    """Numbers may be time stamps too: each code then has its own, and they come in bursts."""
-    rows = pd.DataFrame({"patient": patients.array, "time": times.array})
-    visits = rows.drop_duplicates().sort_values(["patient", "time"])
-    gaps = visits.groupby("patient")["time"].diff().dropna()
-    day = 1 if (times % 1).any() else 86_400_000 if times.min() > 1e11 else 86_400 if times.min() > 1e8 else 0
-    if len(gaps) and len(visits) > 0.8 * len(rows) and (gaps < day / 2).mean() > 0.2 and gaps.max() > 3 * day:
-        raise Question(
-            f"{quoted(name)} differs in nearly every row, often by little, as time stamps within one visit do.",
-            Answer(f"{day:,} of its units are a day", {"visit_span": day}),
-            Answer("each value is a visit", {"visit_span": 0}),
-        )
-
-
-def _visits(sheet: Sheet, patient: str, visit: str, span: float | None) -> pd.Series:
-    """What is equal within a visit and rises between visits. Unless `span` says otherwise, a day is one."""
-    times = moments(sheet, visit)
-    if times.dtype.kind != "M":
-        if span is None:
-            _ask_if_time_stamps(sheet.text(patient), times, sheet.column(visit))
-        return times // span if span else times
-    if span == 0:
-        return times
-    local = times + sheet.utc_offsets(visit).fillna(pd.Timedelta(0)).array
-    return local.dt.floor(pd.Timedelta(days=span or 1))
 
 
 def in_order(sheet: Sheet, columns: Sequence[str], span: float | None) -> pd.DataFrame:
@@ -65,7 +38,7 @@ def in_order(sheet: Sheet, columns: Sequence[str], span: float | None) -> pd.Dat
         sheet.refuse(patient, nameless, "but every row needs a patient.")
     cells = {
         "patient": sheet.text(patient),
-        "visit": _visits(sheet, patient, visit, span),
+        "visit": visit_of_each_row(sheet, visit, span),
         "spelling": sheet.text(code),
     }
     rows = pd.DataFrame({name: column.array for name, column in cells.items()}).dropna()

@@ -14,6 +14,7 @@ from evoflock.models.data.read.settings import Names
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.data.visits.encoder import Embedding, VisitEncoder, histories, in_order, vocabulary
+from evoflock.models.data.visits.stamps import ask_if_time_stamps
 from evoflock.models.task import PredictionTask, Target
 from evoflock.search.errors import InputError
 from evoflock.search.seeds import derive_seed, stream
@@ -93,6 +94,8 @@ class Visits(Dataset):
 
     def _with_a_history(self, sheet: Sheet) -> pd.DataFrame:
         rows = in_order(sheet, self.columns, self.settings.visit_span)
+        if self.settings.visit_span is None:
+            ask_if_time_stamps(rows, self.columns[1])
         if empty := sheet.text(self.columns[2]).isna().sum():
             self.notes.append(f"Left out {empty:,} rows of {sheet.name} that have no code.")
         visits = rows.groupby("patient")["visit"]
