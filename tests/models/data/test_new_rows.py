@@ -91,3 +91,9 @@ def test_an_offered_setting_counts_beside_the_option_of_its_name(key):
     answered = [f"--{key}", "crp", "--set", f'data.{key} = ["crp", "cause"]']
     command_line("run", "--model", "bp", "--data", "t.csv", "--target", "sick", *small, *answered)
     assert ef.load("run").spec["data"][key] == ["crp", "cause"]
+
+
+def test_a_few_measurements_that_repeat_are_not_codes():
+    weights = np.resize([54.6, 58.2, 60.5, 70.5, 72.4, 86.4], 200)
+    model = fit(cohort(200, 0).assign(weight=weights)).model
+    assert "warning" not in model.table(cohort(200, 0).assign(weight=79.6)[:20])

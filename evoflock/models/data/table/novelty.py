@@ -12,7 +12,10 @@ from evoflock.search.space.base import Array
 FEWEST_ROWS = 5
 """Fewer say nothing of a whole column."""
 QUANTILES = [0, 0.01, 0.05, 0.95, 0.99, 1]
+SIZE_QUANTILES = [0.01, 0.15, 0.5, 0.85, 0.99]
 FEW_VALUES, FEWEST_OF_A_CODE, FEWEST_SIZES = 12, 3, 10
+LARGEST_CODE = 20
+SOMETIMES = 0.1
 OFTEN = 0.2
 """A subgroup, such as the oldest patients, is unusual, but has less than this share of values that were never seen."""
 CALENDARS = ((1900, 2100), (190_001, 210_053), (19_000_101, 21_001_231), (9e8, 2.2e9))
@@ -28,10 +31,9 @@ def _outside(values: Array, ends: tuple[float, float]) -> Array:
     return np.asarray((values < ends[0]) | (values > ends[1]))
 
 
-def _log_sizes(values: Array) -> tuple[float, float]:
-    """The middle and the width of the sizes, in logarithms. A change of unit moves the one and keeps the other."""
-    low, middle, high = np.quantile(np.log(np.abs(values[values != 0])), [0.15, 0.5, 0.85])
-    return float(middle), float(high - low)
+def _log_sizes(values: Array) -> Array:
+    """A change of unit moves these all alike."""
+    return np.asarray(np.log(np.abs(values[values != 0])))
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,10 @@ class SeenNumbers:
     quantiles: list[float]
     has_zeros: bool
     """Zeros are left out of the quantiles, since they are the same in any unit."""
-    log_sizes: tuple[float, float] | None = None
+    log_sizes: list[float] | None = None
+    """Their `SIZE_QUANTILES`."""
     codes: list[float] | None = None
-    """Every value, if they are few and each is common, as in a flag."""
+    """Every value, if they are two or a few small whole numbers, and each is common."""
     calendar: tuple[float, float] | None = None
     """The one of `CALENDARS` that it counts in. New rows are expected to be later."""
     rises: bool = False
@@ -57,13 +60,14 @@ class SeenNumbers:
         distinct, counts = np.unique(values, return_counts=True)
         few = 0 < len(distinct) <= FEW_VALUES
         quantiles = np.quantile(others, [0, 0, 0, 1, 1, 1] if few else QUANTILES)
+        like_codes = len(distinct) == 2 or bool(((distinct % 1 == 0) & (np.abs(distinct) <= LARGEST_CODE)).all())
         calendars = [ends for ends in CALENDARS if not _outside(others, ends).any()]
         return cls(
             missing=float(column.isna().mean()),
             quantiles=quantiles.tolist(),
             has_zeros=bool((values == 0).any()),
-            log_sizes=_log_sizes(values) if len(distinct) > FEW_VALUES else None,
-            codes=distinct.tolist() if few and counts.min() >= FEWEST_OF_A_CODE else None,
+            log_sizes=np.quantile(_log_sizes(values), SIZE_QUANTILES).tolist() if len(distinct) > FEW_VALUES else None,
+            codes=distinct.tolist() if few and like_codes and counts.min() >= FEWEST_OF_A_CODE else None,
             calendar=calendars[0] if calendars else None,
             rises=bool(len(distinct) > 2 and (np.diff(values) >= 0).all()),
         )
@@ -93,11 +97,14 @@ class SeenNumbers:
         """Other units may leave a wide column within its range. Unlike a subgroup, they leave it as wide."""
         if self.log_sizes is None or np.count_nonzero(values) < FEWEST_SIZES:
             return False
-        (middle, width), (seen_middle, seen_width) = _log_sizes(values), self.log_sizes
-        unusual = not self.quantiles[1] <= np.median(values) <= self.quantiles[-2]
+        sizes = _log_sizes(values)
+        _, low, middle, high, _ = np.quantile(sizes, SIZE_QUANTILES)
+        smallest, seen_low, seen_middle, seen_high, largest = self.log_sizes
+        width, seen_width = high - low, seen_high - seen_low
+        extreme = _outside(sizes, (smallest, largest)).mean()
         by_chance = 2.5 * seen_width / np.sqrt(len(values))
-        moved = abs(middle - seen_middle) > max(np.log(1.8 if unusual else 5), by_chance)
-        return bool(moved and 0.7 * seen_width <= width <= 1.5 * seen_width)
+        moved = abs(middle - seen_middle) > max(np.log(1.8 if extreme > 0.5 else 5), by_chance)
+        return bool(moved and extreme > SOMETIMES and 0.7 * seen_width <= width <= 1.5 * seen_width)
 
     def unlike(self, column: pd.Series) -> str | None:
         if column.count() < FEWEST_ROWS or self._goes_on(column):
@@ -184,7 +191,7 @@ def unlike_training(seen: Mapping[str, Seen], rows: pd.DataFrame, dates: Collect
     subgroup = any(rows[name].nunique() == 1 for name in seen)
     for name, each in seen.items():
         # What was often empty may never be filled for a subgroup, as pregnancies are not for men.
-        if _is_emptied(each, rows[name]) and not (subgroup and each.missing >= OFTEN):
+        if _is_emptied(each, rows[name]) and not (subgroup and each.missing >= SOMETIMES):
             found[name] = "is empty, but had values in training"
     return found
 
