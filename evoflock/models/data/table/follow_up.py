@@ -16,7 +16,8 @@ from evoflock.models.data.table.identifiers import words_of
 from evoflock.models.task import Target
 from evoflock.search.space.base import Array
 
-FEWEST_ROWS, FEWEST_TIMES, MOST_DATES = 10, 15, 12
+FEWEST_ROWS, FEWEST_TIMES, MOST_DATES, MOST_STATUSES = 10, 15, 12, 6
+FEWEST_ROWS_IF_NAMED = 3
 _ELAPSED = re.compile(r"time|follow|surv|\b(fu|os|pfs|dfs|rfs|efs)\b")
 _UNIT = re.compile(r"\b(days?|weeks?|months?|years|stop|duration)\b")
 _UNTIL_EVENT = re.compile(r"^(time|fu|os|pfs|dfs|rfs|efs) ?(time|days|months|years)?$|follow|surv|\b(time|days) to\b")
@@ -39,9 +40,15 @@ def _ends_at_events(times: Array, events: Array, said_to_be_time: bool, said_to_
     known = np.isfinite(times)
     times, events = times[known], events[known]
     early, late = times[events], times[~events]
-    if min(len(early), len(late)) < FEWEST_ROWS or known.mean() < 0.8 or len(np.unique(times)) < FEWEST_TIMES:
+    fewest_censored = FEWEST_ROWS_IF_NAMED if said_to_be_both else FEWEST_ROWS
+    if (
+        len(early) < FEWEST_ROWS
+        or len(late) < fewest_censored
+        or known.mean() < 0.8
+        or len(np.unique(times)) < FEWEST_TIMES
+    ):
         return False
-    typical, longest = np.quantile(late, [0.5, 0.99])
+    typical, long, longest = np.quantile(late, [0.5, 0.9, 0.99])
     if times.min() < 0 or (times == 0).mean() > 0.1 or typical == 0:
         return False
     start = np.quantile(early, 0.1) / typical
@@ -52,17 +59,22 @@ def _ends_at_events(times: Array, events: Array, said_to_be_time: bool, said_to_
     sureness = (shorter - 0.5) / np.sqrt((len(times) + 1) / (12 * len(early) * len(late)))
     if said_to_be_time:
         return bool(start < 0.45 and shorter > 0.56 and sureness > 3.5 and longest < 5 * typical)
-    spread_over_the_study = start < 0.25 and 0.25 < np.quantile(early, 0.95) / longest <= 1
+    # A waiting time can be next to nothing, unlike the level of something in the blood.
+    from_zero = start < 0.25 and times.min() < 0.05 * typical and np.quantile(early, 0.02) < 0.15 * typical
+    reach = np.quantile(early, 0.95) / longest
+    # Events that all come early, as relapses do, say less, so the other times must end abruptly.
+    ends_abruptly = shorter > 0.85 and longest - long < 0.8 * (long - typical)
+    spread_over_the_study = from_zero and reach <= 1 and (reach > 0.25 or ends_abruptly)
     cut_off = longest < (3.5 if shorter > 0.8 else 2.6) * typical and longest > 2 and not _is_uniform(times)
     return bool(shorter > 0.7 and sureness > 5 and spread_over_the_study and cut_off and (times == 0).mean() < 0.02)
 
 
 def _statuses(target: Target, truth: Array) -> Iterator[tuple[Array, Array]]:
-    """Rows to compare, and which of them would be events. Three classes may be censored, and two kinds of event."""
+    """Rows to compare, and which of them would be events. A few classes may be censored, and kinds of event."""
     if target.kind == "binary":
         yield np.ones(len(truth), bool), truth == 1
-    elif len(target.classes) == 3:
-        for censored, event in permutations(range(3), 2):
+    elif 0 < len(target.classes) <= MOST_STATUSES:
+        for censored, event in permutations(range(len(target.classes)), 2):
             if censored == 0 or isinstance(target.classes[0], str):
                 rows = np.isin(truth, [censored, event])
                 yield rows, truth[rows] == event
@@ -87,7 +99,7 @@ def follow_up_times(frame: pd.DataFrame, features: Features, target: Target, tru
     statuses = list(_statuses(target, truth))
     for name, times, is_time in _times(frame, features, named_status) if statuses else ():
         both = named_status and bool(_UNTIL_EVENT.search(words_of(name)))
-        if target.kind == "binary" or is_time:
+        if target.kind == "binary" or (is_time and (named_status or len(target.classes) == 3)):
             # A status may also be 1 for those who were censored, or who survived.
             ways = statuses + [(rows, ~events) for rows, events in statuses if is_time and target.kind == "binary"]
             found += [name] * any(_ends_at_events(times[rows], events, is_time, both) for rows, events in ways)

@@ -1,6 +1,7 @@
 """Finds features that give a target away, as one that was recorded after the outcome does."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,9 @@ UNEXPLAINED = 0.05
 MOST_ROWS, MOST_SUMMED = 20_000, 200
 BY_CHANCE = 1e-7
 """A pattern counts if chance would give it less often than this."""
-FEW_STATES = 12
+FEW_STATES, FEWEST_COMPARED = 12, 30
+SLIPS = 0.06
+"""The share of rows in which a copy of the target may differ from it."""
 
 
 def _unexplained(column: pd.Series, truth: Array, classes: bool) -> float:
@@ -48,30 +51,72 @@ def _class_marked_by(state: Array, truth: Array, covered: float, stray_share: fl
     return marked if (in_class / len(truth)) ** (counts[marked] - 3 * strays) < BY_CHANCE else None
 
 
+def _blanks(column: pd.Series) -> list[tuple[Array, str]]:
+    empty = column.isna().to_numpy()
+    return [(~empty, "filled"), (empty, "empty")] if empty.any() else []
+
+
 def _one_sided(column: pd.Series, target: Target, truth: Array) -> Iterator[str]:
     """Such as a cause of death, which some of the dead have and none of the living."""
-    empty = column.isna().to_numpy()
-    for state, verb in ((~empty, "filled"), (empty, "empty")) if empty.any() else ():
+    for state, verb in _blanks(column):
         if (marked := _class_marked_by(state, truth, covered=0.2, stray_share=0.05)) is not None:
             yield f"is {verb} only where the outcome is {target.classes[marked]}"
     if target.kind != "binary":
         return
     codes, values = column.factorize()
-    states = [codes == code for code in range(len(values))] if len(values) <= FEW_STATES else []
-    commonest = codes == np.bincount(codes[~empty], minlength=1).argmax()
-    if commonest.mean() > 0.3:
-        states.append(~commonest & ~empty)
-    # The far end of a scale, or a mild grade, may well have one outcome only.
-    covered = 0.3 if isinstance(column.dtype, pd.CategoricalDtype) and truth.mean() < 0.5 else 0.65
-    if any(_class_marked_by(state, truth, covered, stray_share=0.01) == 1 for state in states):
-        yield f"has values that occur only where the outcome is {target.classes[1]}"
+    sizes = np.bincount(codes[codes >= 0], minlength=1)
+    is_scale = len(values) > 2 and not isinstance(column.dtype, pd.CategoricalDtype)
+    commonest = np.argsort(-sizes, kind="stable")[:FEW_STATES]
+    states = [] if is_scale and len(values) > FEW_STATES else [codes == code for code in commonest]
+    if sizes.max() > 0.3 * len(codes):
+        states.append((codes != sizes.argmax()) & (codes >= 0))
+    for outcome in (1,) if is_scale else (1, 0):
+        # The far end of a scale may well have one outcome only, and a small group the commoner one.
+        covered = 0.65 if is_scale else 0.1 if outcome == 1 and truth.mean() < 0.5 else 0.3
+        if any(_class_marked_by(state, truth, covered, stray_share=0.01) == outcome for state in states):
+            yield f"has values that occur only where the outcome is {target.classes[outcome]}"
+
+
+def _follows_any_outcome(column: pd.Series, target: Target, truth: Array) -> Iterator[str]:
+    """Such as the date of a claim, beside a cost that is often 0."""
+    for state, verb in _blanks(column) if target.kind != "binary" else ():
+        values, sizes = np.unique(truth, return_counts=True)
+        for none in dict.fromkeys((values[0], values[sizes.argmax()])):
+            others = (truth != none).astype(int)
+            if others.mean() < 0.9 and _class_marked_by(state, others, covered=0.5, stray_share=0.02) == 1:
+                label = target.classes[int(none)] if target.classes else f"{none:g}"
+                yield f"is {verb} only where the outcome is not {label}"
+
+
+def _is_copy(column: pd.Series, target: Target, truth: Array) -> bool:
+    """Whether it is the target again, but for a few slips."""
+    codes, values = column.factorize()
+    known = codes >= 0
+    if known.sum() < max(FEWEST_COMPARED, len(truth) / 2):
+        return False
+    if not target.classes:
+        telling = known & (truth != np.median(truth))
+        equal = column.to_numpy()[telling] == truth[telling]
+        return bool(column.dtype.kind == "f" and len(equal) >= FEWEST_COMPARED and equal.mean() > 1 - 2 * SLIPS)
+    if len(values) != len(target.classes):
+        return False
+    table = pd.crosstab(truth[known], codes[known]).to_numpy()  # (classes, values)
+    agreeing = table.max(axis=1)
+    one_each = len(set(table.argmax(axis=1))) == len(values)
+    in_every_class = np.mean(agreeing / table.sum(axis=1)) > 1 - 1.5 * SLIPS
+    return bool(one_each and in_every_class and agreeing.sum() > (1 - SLIPS) * known.sum())
 
 
 def _summands(features: pd.DataFrame, truth: Array) -> list[str]:
     """The numbers of which the target is the plain sum, difference or mean, such as the parts of a total."""
-    numbers = features.select_dtypes("number").dropna(axis="columns")
-    numbers = numbers.loc[:, numbers.std() > 0]
-    if not 1 < numbers.shape[1] <= min(MOST_SUMMED, len(truth) / 4):
+    numbers = features.select_dtypes("number")
+    numbers = numbers[numbers.isna().sum().sort_values(kind="stable").index]
+    # The fullest columns, for as long as enough rows have all of them.
+    complete_rows = numbers.notna().cummin(axis="columns").sum().to_numpy()
+    numbers = numbers.loc[:, complete_rows >= np.minimum(len(truth), 4 * np.arange(numbers.shape[1]) + FEWEST_COMPARED)]
+    complete = numbers.notna().all(axis="columns").to_numpy()
+    numbers, truth = numbers.loc[complete, numbers[complete].std() > 0], truth[complete]
+    if not 1 < numbers.shape[1] <= min(MOST_SUMMED, len(truth) / 4) or np.ptp(truth) == 0:
         return []
     inputs, wanted = ((numbers - numbers.mean()) / numbers.std()).to_numpy(), (truth - truth.mean()) / truth.std()
     weights = np.linalg.lstsq(inputs, wanted, rcond=1e-6)[0]
@@ -92,10 +137,12 @@ def giveaways(features: pd.DataFrame, target: Target, truth: Array) -> dict[str,
     compared = truth.astype(int) if target.classes else pd.Series(truth).rank().to_numpy()
     found = {}
     for name, column in sample.items():
-        if target.classes and (how := next(_one_sided(column, target, compared), None)):
+        one_sided = _one_sided(column, target, compared) if target.classes else ()
+        if how := next(chain(one_sided, _follows_any_outcome(column, target, truth)), None):
             found[name] = how
-        elif _unexplained(column, compared, bool(target.classes)) < UNEXPLAINED:
+        elif _unexplained(column, compared, bool(target.classes)) < UNEXPLAINED or _is_copy(column, target, truth):
             found[name] = "all but determines the outcome"
     if found or target.classes:
         return found
-    return dict.fromkeys(_summands(sample, truth), "is one of the terms that add up to the outcome")
+    terms = _summands(sample, truth)
+    return {name: "is one of the terms that add up to the outcome" for name in sample if name in terms}

@@ -164,10 +164,12 @@ class Table(Dataset):
         if self.settings.duplicates == "together" and (labels is None or labels.hasnans):
             groups = grouping.duplicates(sheet, self.frame, targets)
         if self.group and labels is not None:
-            if self.settings.group and labels.hasnans:
-                sheet.refuse(self.group, labels.isna(), "but every row needs a group.")
+            if self.settings.group and labels.isna().mean() > 0.5:
+                sheet.refuse(self.group, labels.isna(), "as it is in most rows, so it cannot be the group.")
             groups = grouping.by_label(labels, groups)
             how = "" if self.settings.group else " It is an identifier that repeats; data.group = false turns this off."
+            if labels.hasnans:
+                how += f" It is empty in {counted(labels.isna().sum(), 'row')}, each taken for a group of its own."
             self.notes.append(
                 f"Rows with the same {quoted(self.group)} stay together: {groups.max() + 1:,} groups.{how}"
             )
@@ -207,7 +209,8 @@ class Table(Dataset):
         sheet = read_like(settings.test_path, reading, [*self.features.text, *worded])
         sheet, positions = self._with_targets(sheet, targets, 1)
         frame = self.features.of(sheet).set_axis(positions)
-        hashes = grouping.row_hashes(frame)
+        hashes, truth = grouping.row_hashes(frame), self._truth_of(sheet)
+        both = second_file.JoinedRows(training, self.frame, self.truth), second_file.JoinedRows(sheet, frame, truth)
         identifier = self.group if self.group and (settings.group or sheet.find(self.group)) else None
         if identifier is None and settings.group is None:
             identifier = second_file.own_identifier(training, sheet, self.identifiers)
@@ -215,13 +218,16 @@ class Table(Dataset):
         groups = np.arange(len(frame)) if coarse or identifier else pd.factorize(hashes)[0]
         fresh = np.ones(len(frame), bool)
         if settings.duplicates == "together" and not (self.group and identifier == self.group):
-            fresh = ~second_file.copies(
-                second_file.JoinedRows(training, self.frame), second_file.JoinedRows(sheet, frame), identifier
-            )
+            fresh = ~second_file.copies(*both, identifier)
         if identifier:
             labels = sheet.labels(identifier)
             shared = labels.isin(training.labels(identifier).cat.categories).to_numpy() & fresh
-            if shared.any() and (identifier == self.group or settings.duplicates == "together"):
+            if shared.any() and not settings.group and second_file.recurs_by_coincidence(*both, identifier):
+                self.notes.append(
+                    f"Both files have some of the same {quoted(identifier)}, taken for different cases since their "
+                    "rows are not alike."
+                )
+            elif shared.any() and (identifier == self.group or settings.duplicates == "together"):
                 advice = "" if settings.group else " If the files number their own cases, set data.group = false."
                 sheet.refuse(identifier, shared, f"which is in both the training and the test data.{advice}")
             groups = grouping.by_label(labels, groups)
@@ -229,7 +235,7 @@ class Table(Dataset):
             raise InputError(f"Every row of the test data, {sheet.name}, is in the training data too.")
         if not fresh.all():
             self.notes.append(f"Left out {counted((~fresh).sum(), 'test row')} that the training data has too.")
-        frame, truth, groups = frame[fresh], self._truth_of(sheet)[fresh], groups[fresh]
+        frame, truth, groups = frame[fresh], truth[fresh], groups[fresh]
         self.fingerprint += fingerprint(frame, pd.DataFrame(truth), pd.DataFrame(groups))
         self.test = len(self.frame) + np.arange(len(frame))
         self.groups = np.r_[self.development if self.groups is None else self.groups, len(self.frame) + groups]

@@ -18,8 +18,10 @@ from evoflock.search.space.base import Array
 MAX_CLASSES = 1000
 MAX_NUMBERED_CLASSES = 10
 MIN_CLASS_ROWS = 5
-_MISSING_CODE = re.compile(r"-?9+|9*[78]|-[1-8]|-?(7{2,}|8{2,})")
-"""As surveys and registries write "unknown", "refused" and "does not apply"."""
+_MISSING_CODE = re.compile(r"-?9+(\.9+)?|9*[78]|-[1-8]|-?(7{2,}|8{2,})|255|-?3276[78]|65535")
+"""As surveys and registries write "unknown", "refused" and "does not apply", and devices their largest number."""
+FAR = 3
+"""In ranges of all the other values."""
 
 
 def _class_counts(sheet: Sheet, name: str, numeric: bool) -> pd.Series:
@@ -46,10 +48,25 @@ def _numbered_classes(counts: pd.Series) -> bool:
     return bool(len(labels) == 2 or labels[-1] - labels[0] < len(labels) or counts.min() >= MIN_CLASS_ROWS)
 
 
-def _likely_missing_codes(counts: pd.Series) -> list[int]:
+def _written(value: float) -> str:
+    return f"{value:.15g}"
+
+
+def _far_ends(counts: pd.Series) -> list[float]:
+    """The lowest and highest value, if it recurs far from all others, however it is written."""
+    values, far = counts.index, []
+    for end, rest in ((values[0], values[1:]), (values[-1], values[:-1])):
+        gap = np.abs(rest - end).min()
+        recurs = counts[end] > 2 or _MISSING_CODE.fullmatch(_written(end))
+        if len(rest) > 1 and recurs and counts[end] < counts.sum() / 2 and gap > FAR * (rest[-1] - rest[0]) and end:
+            far.append(end)
+    return far
+
+
+def _likely_missing_codes(counts: pd.Series) -> list[float]:
     """Values such as 9 beside 0 and 1, or -999 among weights: written as such codes are, and apart from the rest."""
-    whole = counts.index[counts.index % 1 == 0]
-    ends = [int(value) for value in whole[:3].union(whole[-3:]) if _MISSING_CODE.fullmatch(f"{value:.0f}")]
+    outermost = counts.index[:3].union(counts.index[-3:])
+    ends = [value for value in outermost if _MISSING_CODE.fullmatch(_written(value))]
     if len(counts) == 3 and list(counts.index) == [-1, 0, 1]:
         return [-1] if 2 * counts[-1] < counts[[0, 1]].min() else []
     rest = counts.index.drop(ends)
@@ -67,10 +84,17 @@ def _likely_missing_codes(counts: pd.Series) -> list[int]:
     ]
 
 
-def _ask_about_codes(name: str, counts: pd.Series, settings: TableSettings) -> None:
-    codes = [str(code) for code in _likely_missing_codes(counts) if str(code) not in settings.not_missing]
-    if codes and settings.task != "multiclass":
-        rows = sum(counts[int(code)] for code in codes)
+def _ask_about_codes(sheet: Sheet, name: str, settings: TableSettings) -> None:
+    """The column holds numbers, which may be written as 01, 02 and 09."""
+    numbers = sheet.numbers(name)
+    counts = numbers.value_counts().sort_index()
+    if len(counts) < 3 or settings.task == "multiclass":
+        return
+    likely = sorted({*_likely_missing_codes(counts), *_far_ends(counts)})
+    spellings = {sheet.text(name)[numbers == value].iloc[0]: value for value in likely}
+    codes = [code for code, value in spellings.items() if not {code, _written(value)} & set(settings.not_missing)]
+    if codes:
+        rows = sum(counts[spellings[code]] for code in codes)
         raise Question(
             f"The target {quoted(name)} is {' or '.join(codes)} in {rows:,} rows, apart from its other values.",
             Answer(
@@ -127,8 +151,9 @@ def infer_target(sheet: Sheet, name: str, settings: TableSettings, labelled: boo
     counts = _class_counts(sheet, name, numeric)
     if len(counts) < 2:
         raise InputError(f"{title} has one class only: every row is {quoted(counts.index[0])}.")
-    if kind == "number" and numeric:
-        _ask_about_codes(name, counts, settings)
+    padded = len(counts) <= MAX_NUMBERED_CLASSES and all(str(label).isdecimal() for label in counts.index)
+    if kind == "number" and (numeric or (padded and name not in map(sheet.find, settings.categorical))):
+        _ask_about_codes(sheet, name, settings)
     if task == "regression" or (task == "auto" and numeric and not _numbered_classes(counts)):
         target = Target(name)
     elif len(counts) > (limit := 2 if task == "binary" else MAX_CLASSES):

@@ -74,7 +74,7 @@ def test_a_target_is_inferred_or_overridden(values, keys, classes):
         ({}, {"target": "ward", "task": "binary"}, "3 classes"),
         ({}, {"target": "ward", "task": "regression"}, "not a number"),
         ({}, {"target": ["sick", "age"]}, "all classes or all numbers"),
-        ({}, {"group": "dose"}, '"dose" is empty, but every row needs a group'),
+        ({"dose": [1, 2, None, None, None] * 20}, {"group": "dose"}, '"dose" is empty, as it is in most rows'),
         ({}, {"outer_folds": 3, "outer_fold": 3}, "from 0 to outer_folds - 1"),
         ({}, {"outer_folds": 3, "outer_fold": 0, "test_path": "t.csv"}, "only one"),
         ({"sick": [1] * 97 + [0] * 3}, {}, "two classes with 5 rows"),
