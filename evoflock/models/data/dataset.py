@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from itertools import islice, product
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -19,8 +18,6 @@ from evoflock.search.errors import InputError
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
 from evoflock.search.space.base import Array
-
-MOST_EVENT_CHOICES = 16
 
 
 class Split(NamedTuple):
@@ -127,17 +124,6 @@ class Dataset(ABC):
     def for_saving(self, encoder: Encoder) -> Encoder:
         """With what it needs to tell whether new rows are like the development rows."""
         return encoder
-
-    def other_events(self) -> list[dict[str, Any]]:
-        """More `other_readings`, for several targets: each worded event may instead be its target's rarer label."""
-        choices = [
-            target.classes if truth.mean() >= 0.5 else target.classes[1:]
-            for target, truth in zip(self.task.targets, self.truth.T, strict=True)
-            if target.kind == "binary" and isinstance(target.classes[0], str)
-        ]
-        if len(self.task.targets) == 1 or not choices:
-            return []
-        return [{"positive": list(labels)} for labels in islice(product(*choices), MOST_EVENT_CHOICES)]
 
     def check_metric(self) -> None:
         """Ask what the task's metric needs to know."""

@@ -16,6 +16,8 @@ from evoflock.search.errors import Answer, InputError, Question, suggest
 from evoflock.search.space.base import Array
 
 MAX_CLASSES = 1000
+FIRST_RELEASE_EVENTS = {"true", "t", "yes", "y", "positive", "pos", "+", "+ve", "ja", "oui", "да", "是", "有", "阳性"}
+"""The words that named the event in runs of format 1, whose scores are of that event."""
 MAX_NUMBERED_CLASSES = 10
 MIN_CLASS_ROWS = 5
 _MISSING_CODE = re.compile(r"-?9+(\.9+)?|9*[78]|-[1-8]|-?(7{2,}|8{2,})|255|-?3276[78]|65535")
@@ -124,6 +126,8 @@ def _positive(name: str, counts: pd.Series, settings: TableSettings) -> Any:
         raise InputError(f"{quoted(name)} has no class {quoted(wanted)} to be positive. {suggest(str(wanted), labels)}")
     if not isinstance(labels[0], str):
         return labels[1]
+    if settings.as_in_first_release:
+        return next((label for label in labels if label_key(label) in FIRST_RELEASE_EVENTS), counts.iloc[::-1].idxmin())
     if (event := event_of(labels, name)) is not None:
         return event
     if not are_bare_codes(labels):
