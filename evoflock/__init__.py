@@ -24,19 +24,23 @@ if TYPE_CHECKING:
     from evoflock.objectives.trial import Trial as Trial
     from evoflock.search.errors import InputError as InputError
     from evoflock.search.errors import RunError as RunError
+    from evoflock.search.space.bits import Bits as Bits
     from evoflock.search.space.parameters import Choice as Choice
     from evoflock.search.space.parameters import Float as Float
     from evoflock.search.space.parameters import Int as Int
+    from evoflock.search.space.permutation import Permutation as Permutation
     from evoflock.search.space.vector import Vector as Vector
     from evoflock.strategies.genetic.ga import GA as GA
 
 _HOMES = {
+    "Bits": "search.space.bits",
     "Choice": "search.space.parameters",
     "Comparison": "api.results.comparison",
     "Float": "search.space.parameters",
     "GA": "strategies.genetic.ga",
     "InputError": "search.errors",
     "Int": "search.space.parameters",
+    "Permutation": "search.space.permutation",
     "Pruned": "objectives.trial",
     "Run": "api.results.run",
     "RunError": "search.errors",

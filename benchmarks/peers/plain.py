@@ -91,7 +91,9 @@ def suggest(trial, space):
                 point[name] = trial.suggest_categorical(name, each.options)
             else:
                 draw = trial.suggest_int if isinstance(each, Int) else trial.suggest_float
-                point[name] = draw(name, each.low, each.high, log=each.log)
+                point[name] = draw(
+                    name, each.low, each.high, log=each.log, **({"step": each.step} if each.step else {})
+                )
     return point
 
 

@@ -22,6 +22,8 @@ from evoflock.search.store.folder import RunFolder
 
 def _execute(prepared: Prepared, folder: RunFolder, quiet: bool) -> None:
     with interruptible(), displaying(prepared, quiet) as display:
+        if chosen := prepared.chosen:
+            display.say(f"Strategy: {chosen.name}, which auto chose for {chosen.reason}.")
         for line in (*prepared.assembled.notes, f"Run folder: {folder.path}"):
             display.say(line)
         with closing(prepared.open_executor(display.say)) as executor:

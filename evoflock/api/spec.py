@@ -56,6 +56,7 @@ class Spec(_WithSpaces):
     preset: Literal["paper"] | None = None
     direction: Direction | list[Direction] | dict[str, Direction] | None = None
     batch: bool | None = None
+    noisy: bool | None = None
     workdir: str | None = None
     start: Any = None
     keep_trials: int = Field(3, ge=0)

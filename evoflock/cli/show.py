@@ -41,6 +41,9 @@ def _lines(run: "Run") -> Iterator[str]:
         if "retrained" in best:
             searched = f"{result['score_name']} {best['score']:.6g} in the search"
             yield f"Best finalist: {searched}; {result['metric']} {figure(best['retrained'])} when trained again"
+        elif again := result.get("findings", {}).get("rescoring"):
+            error = "" if again["standard_error"] is None else f" ± {again['standard_error']:.2g}"
+            yield f"Best {result['score_name']}: {best['score']:.6g}{error}, the mean of {again['draws']} fresh scores"
         else:
             yield f"Best {result['score_name']}: {best['score']:.6g}"
         if best["params"]:

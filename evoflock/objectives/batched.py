@@ -21,8 +21,8 @@ class BatchedFunction(Function):
     def cut_after(self, fault: str, rows: Array) -> tuple[list[Array], str]:
         return halves(fault, rows)
 
-    def _score_table(self, values: Values, trial: Trial | None) -> Array:
-        return read_many(self.function(self.space.actual(values)), self.scores, len(values))[0]
+    def _score_table(self, values: Values, trial: Trial | None) -> tuple[Array, list[Detail] | None]:
+        return read_many(self.function(self.space.actual(values)), self.scores, len(values))
 
     def _together(self, generators: Generators, batch: Batch) -> Results:
         """A batch that raises is halved, until the points that cause it fail alone."""
@@ -34,10 +34,9 @@ class BatchedFunction(Function):
                 return self._results(batch, [self._ended_by(error, batch.folders)])
         else:
             try:
-                table, metrics = read_many(answer, self.scores, len(batch))
+                table, details = read_many(answer, self.scores, len(batch))
             except TypeError as error:
                 return self._results(batch, [self._ended_by(error, batch.folders)] * len(batch))
-            details = [Detail(metrics=each) for each in metrics] if metrics else None
             return Results.of(self.scores, table, np.ones(len(batch)), details)
         parts = [batch.take(rows) for rows in np.array_split(np.arange(len(batch)), 2)]
         return Results.join([self._together(generators, part) for part in parts], [part.values for part in parts])

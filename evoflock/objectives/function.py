@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evoflock.objectives.attempts import StartOver, attempting
-from evoflock.objectives.descent import descend
+from evoflock.objectives.descent import Descent
 from evoflock.objectives.isolation import Generators, copying_output, own_generators
 from evoflock.objectives.reference import exit_as_error
 from evoflock.objectives.scores import read_one
@@ -79,14 +79,15 @@ class Function(Objective):
         generators.seed(seed)
         return seed
 
-    def _call(self, point: Any, trial: Trial | None) -> tuple[list[float], dict[str, Any]]:
+    def _call(self, point: Any, trial: Trial | None) -> tuple[list[float], Detail]:
         if trial is None:
             return read_one(self.function(point), self.scores)
         answer = self.function(point, **{self.keyword: trial}) if self.keyword else self.function(point, trial)
         return read_one(answer, self.scores)
 
-    def _score_table(self, values: Values, trial: Trial | None) -> Array:
-        return np.array([self._call(point, trial)[0] for point in self.space.actual(values)])
+    def _score_table(self, values: Values, trial: Trial | None) -> tuple[Array, list[Detail] | None]:
+        rows, details = zip(*(self._call(point, trial) for point in self.space.actual(values)), strict=True)
+        return np.array(rows), list(details)
 
     def _traceback(self, error: BaseException) -> str:
         return traceback.format_exc()
@@ -124,10 +125,10 @@ class Function(Objective):
         point = batch.values[row : row + 1]
         try:
             if batch.descend:
-                best, score, calls = descend(partial(self._score_table, trial=trial), self.space, self.scores[0], point)
-                return Outcome([score], Detail(), calls, best)
-            scores, metrics = self._call(self.space.actual(point)[0], trial)
-            detail = Detail(metrics=metrics) if metrics else Detail()
+                descent = Descent(partial(self._score_table, trial=trial), self.space, self.scores[0], point)
+                descent.run()
+                return Outcome([descent.score], descent.detail, descent.calls, descent.best)
+            scores, detail = self._call(self.space.actual(point)[0], trial)
             if trial:
                 trial.check_order(ended=True)
         # A script's main() often ends with sys.exit, which must not end the search.

@@ -35,6 +35,8 @@ def _answer(run: RunFacts) -> str:
         names = " against ".join(each.name for each in run.scores)
         return f"After {spent}, the front of {names} holds {counted(len(front.on_front(run)), 'trial')}."
     said = f"After {spent}, the {'highest' if score.maximize else 'lowest'} {score.name} is {number(best['score'], 6)}"
+    if again := result.get("findings", {}).get("rescoring"):
+        said += f" (the mean of {again['draws']} fresh scores)"
     spoken = run.named and len(best["params"]) <= parameters.SPOKEN_PARAMETERS
     return join([said, ", at ", parameters.assignments(best["params"]), "."]) if spoken else f"{said}."
 

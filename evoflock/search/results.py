@@ -17,6 +17,9 @@ Number = TypeVar("Number", bound=Any)
 STATUSES = ("complete", "pruned", "infeasible", "failed")
 """From best to worst."""
 COMPLETE, PRUNED, INFEASIBLE, FAILED = range(len(STATUSES))
+INFEASIBLE_FROM = 1e100
+"""Where one number must rank candidates, those that break a constraint lie above this, by how far they break it."""
+SLIGHTEST_EXCESS = 1e-30
 
 
 class Score(NamedTuple):
@@ -165,8 +168,13 @@ class Results:
 
     @property
     def first_losses(self) -> Array:
-        """By the first score, with a failure as infinitely bad."""
-        return np.where(np.isnan(self.losses[:, 0]), np.inf, self.losses[:, 0])
+        """By the first score. An infeasible candidate is worse than any feasible one, and a failure infinitely bad."""
+        losses = np.where(np.isnan(self.losses[:, 0]), np.inf, self.losses[:, 0])
+        if self.details:
+            for row in np.flatnonzero(self.statuses == INFEASIBLE):
+                excess = sum(max(value, 0) for value in self.details[row]["constraints"])
+                losses[row] = INFEASIBLE_FROM * max(1, excess / SLIGHTEST_EXCESS)
+        return losses
 
     @property
     def eligible(self) -> Array:

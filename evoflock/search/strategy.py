@@ -8,12 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from evoflock.search.results import Results, Score
+from evoflock.search.results import INFEASIBLE_FROM, Results, Score
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
 from evoflock.search.space.base import Array, Space, Values
 
 COPIES_OF_A_ROUND = 14
+SMALLEST_ROUND = 2
+LONG_RUN = 200_000
+"""So many evaluations are cheap ones, and too many to journal one by one."""
 
 
 class StrategySettings(Settings):
@@ -25,6 +28,21 @@ class StrategySettings(Settings):
     prune_after: int = Field(5, ge=1)
     prune_factor: int = Field(2, ge=2)
     horizon: int | None = Field(None, ge=1)
+    as_in_first_release: bool = Field(default=False, exclude=True)
+    """Set for a run of format 1 whose journal has no points: they can only be found by asking for them as it did."""
+
+
+class LookaheadSettings(StrategySettings):
+    """The further keys of a strategy that can ask while earlier rounds are being scored."""
+
+    population: int = Field(16, ge=1, le=10_000)
+    ahead: int = Field(1, ge=0, le=1000)
+    history: int = Field(256, ge=32)
+    ramp: int = Field(0, ge=0)
+    """Rounds grow by one candidate with every so many, up to `population`. With 0 all rounds are full."""
+
+    def round_size(self, asked: int) -> int:
+        return min(self.population, SMALLEST_ROUND + asked // self.ramp) if self.ramp else self.population
 
 
 class PopulationSettings(StrategySettings):
@@ -44,6 +62,8 @@ class Context:
     seed: int
     scores: tuple[Score, ...] = (Score("score"),)
     island: int = 0
+    start: Sequence[Any] = ()
+    """The user's points, which take the places of the first candidates."""
 
     @property
     def objectives(self) -> int:
@@ -62,6 +82,8 @@ class Strategy(ABC):
     """Its candidates are starting points for a local descent."""
     evolves: ClassVar[bool] = False
     """It learns only from whole generations, so it needs a budget of several."""
+    waits: ClassVar[bool] = False
+    """It can ask a round only once the one before has been told."""
     ahead = 0
     """How many rounds may be asked before an earlier one is told."""
     finished: str | None = None
@@ -85,8 +107,7 @@ class Strategy(ABC):
 
     def uniform(self, random: np.random.Generator, count: int) -> Array:
         """Genes drawn evenly from the whole space."""
-        shares: Array = random.random((count, self.space.size))
-        return np.asarray(self.space.low + (self.space.high - self.space.low) * shares)
+        return self.space.genes_at(random.random((count, self.space.size)))
 
     @abstractmethod
     def ask(self, round: int) -> Values:
@@ -114,8 +135,8 @@ class Strategy(ABC):
 
     @staticmethod
     def loss_columns(losses: Array) -> dict[str, float]:
-        """The best, mean and standard deviation of a population's losses, failures aside."""
-        known = losses[np.isfinite(losses)]
+        """The best, mean and standard deviation of a population's losses, of those that are feasible."""
+        known = losses[losses < INFEASIBLE_FROM]
         figures = (known.min(), known.mean(), known.std()) if len(known) else (np.nan,) * 3
         return dict(zip(("best", "mean", "spread"), figures, strict=True))
 

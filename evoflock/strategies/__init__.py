@@ -5,6 +5,15 @@ from evoflock.search.registry import Listing, Registry
 STRATEGIES = Registry(
     "strategy",
     {
+        "surrogate": Listing(
+            "evoflock.strategies.surrogate.strategy:Surrogate", "a quick batch Gaussian process, for hyperparameters"
+        ),
+        "portfolio": Listing(
+            "evoflock.strategies.portfolio.strategy:Portfolio", "descents and model-assisted CMA-ES, for vectors"
+        ),
+        "separable": Listing(
+            "evoflock.strategies.separable:Separable", "an evolution strategy for thousands of numbers, such as weights"
+        ),
         "tpe": Listing("evoflock.strategies.samplers.tpe:TPE", "Optuna's tree-structured Parzen estimator"),
         "gp": Listing(
             "evoflock.strategies.samplers.bayesian:GP", "Optuna's Gaussian process, for few and costly trials"

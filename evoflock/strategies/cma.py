@@ -11,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 from evoflock.search.errors import InputError
 from evoflock.search.results import Results
 from evoflock.search.space.base import Array, Space, Values
-from evoflock.search.strategy import Context, Population, PopulationSettings
+from evoflock.search.strategy import Context, PopulationSettings
+from evoflock.strategies.distribution import Distribution
 
 MAX_DIMENSION = 1000
 """Every generation decomposes a matrix of this order."""
@@ -31,18 +32,17 @@ class _Sample(np.ndarray):
     fitness: float
 
 
-class CMA(Population):
+class CMA(Distribution):
     """It samples in the unit cube, whose faces are mirrors."""
 
     Settings = CMASettings
     saved = ("distribution", "restarts", "best_genes", "best_loss", "run_loss", "stale")
-    evolves = True
 
     def __init__(self, context: Context, settings: CMASettings) -> None:
         super().__init__(context, settings)
         self.distribution: dict[str, Any] | None = None
         self.restarts = self.stale = 0
-        self.best_genes, self.best_loss, self.run_loss = self.space.low, math.inf, math.inf
+        self.run_loss = math.inf
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
@@ -56,10 +56,13 @@ class CMA(Population):
     def largest_round(self) -> int:
         return int(self.settings.population * 2**self.settings.doublings)
 
-    def _deap(self, random: np.random.Generator) -> Any:
+    def _deap(self, random: np.random.Generator, first: bool) -> Any:
         if self.distribution is None:
             size = min(self.largest_round, self.settings.population * 2**self.restarts)
-            return cma.Strategy(random.uniform(0.2, 0.8, self.space.size), self.settings.sigma, lambda_=size)
+            centre = random.uniform(0.2, 0.8, self.space.size)
+            if first and self.context.start and not self.settings.as_in_first_release:
+                centre = self.at_start(centre)
+            return cma.Strategy(centre, self.settings.sigma, lambda_=size)
         restored = object.__new__(cma.Strategy)
         vars(restored).update(self.distribution)
         return restored
@@ -68,7 +71,7 @@ class CMA(Population):
         random = self.random(round)
         # BLAS gives other last bits with more threads.
         with _threads.limit(limits=1):
-            self._now = now = self._deap(random)
+            self._now = now = self._deap(random, first=not round)
             self._samples = now.centroid + now.sigma * random.normal(size=(now.lambda_, now.dim)) @ now.BD.T
         low, high = self.space.low, self.space.high
         self._genes = (low + (high - low) * (1 - np.abs(self._samples % 2 - 1))).clip(low, high)
@@ -88,7 +91,7 @@ class CMA(Population):
         self.distribution = {
             k: np.ascontiguousarray(v) if isinstance(v, np.ndarray) else v for k, v in vars(now).items()
         }
-        self._notice(genes, losses)
+        self.notice(genes, losses)
         self.stale = 0 if losses.min() < self.run_loss else self.stale + 1
         self.run_loss = min(self.run_loss, float(losses.min()))
         healthy = 1e-12 < now.sigma * now.diagD[-1] < 1e3 and now.cond < 1e7
@@ -98,19 +101,9 @@ class CMA(Population):
         elif not healthy or self.stale > 20 + 30 * now.dim / now.lambda_:
             self.distribution, self.run_loss, self.stale, self.restarts = None, math.inf, 0, self.restarts + 1
 
-    def _notice(self, genes: Array, losses: Array) -> bool:
-        if better := bool(len(losses) and losses.min() < self.best_loss):
-            self.best_genes, self.best_loss = genes[losses.argmin()], float(losses.min())
-        return better
-
-    def emigrants(self, count: int) -> tuple[Array, Array]:
-        return self.best_genes[None][:count], np.array([self.best_loss])[:count]
-
-    def immigrate(self, genes: Array, losses: Array) -> None:
-        """The distribution moves to an immigrant that beats all it has seen."""
-        if self._notice(genes, losses) and self.distribution:
-            centre = (self.best_genes - self.space.low) / (self.space.high - self.space.low)
-            self.distribution = self.distribution | {"centroid": centre}
+    def move_to(self, shares: Array) -> None:
+        if self.distribution:
+            self.distribution = self.distribution | {"centroid": shares}
 
     def generation(self) -> dict[str, float]:
         return self.loss_columns(self._losses) | {"sigma": self._now.sigma, "restarts": self.restarts}

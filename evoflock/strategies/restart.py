@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from evoflock.search.results import Results
+from evoflock.search.results import INFEASIBLE_FROM, Results
 from evoflock.search.space.base import Space, Values
 from evoflock.search.strategy import Context, Strategy, StrategySettings
 
@@ -68,8 +68,8 @@ class Restart(Strategy):
         return at == 0
 
     def tell(self, round: int, values: Values, results: Results) -> None:
-        settings, self._losses, self._radius_used = self.settings, results.losses[:, 0], self.radius
-        rows = np.argsort(self._losses)[: np.isfinite(self._losses).sum()]
+        settings, self._losses, self._radius_used = self.settings, results.first_losses, self.radius
+        rows = np.argsort(self._losses)[: np.count_nonzero(self._losses < INFEASIBLE_FROM)]
         if sum(self._record(float(self._losses[row])) for row in rows):
             self.centre = self.space.encode(values, like=self._starts)[rows[0]].clip(self.space.low, self.space.high)
             self.radius = max(settings.min_radius, self.radius * settings.narrow)
@@ -83,7 +83,7 @@ class Restart(Strategy):
         return self.loss_columns(self._losses) | {"radius": self._radius_used, "minima": len(self.minima)}
 
     def findings(self, untold: Sequence[float] = ()) -> dict[str, Any]:
-        for loss in sorted(filter(np.isfinite, untold)):
+        for loss in sorted(loss for loss in untold if loss < INFEASIBLE_FROM):
             self._record(loss)
         scores = map(self.context.scores[0].from_loss, self.minima)
         found = [{"score": score, "count": count} for score, count in zip(scores, self.counts, strict=True)]

@@ -123,13 +123,13 @@ def test_tpe_fits_optunas_estimators_once_a_round_and_still_draws_distinct_candi
     fits, sample = [], TPESampler._sample
     monkeypatch.setattr(TPESampler, "_sample", lambda *args: fits.append(1) or sample(*args))
     space = {"x": ef.Float(-5, 5), "n": ef.Int(0, 3)}
-    run = minimize(lambda p: p["x"] ** 2 + p["n"], space, strategy={"population": 16}, budget=96)
+    run = minimize(lambda p: p["x"] ** 2 + p["n"], space, strategy={"name": "tpe", "population": 16}, budget=96)
     assert len(fits) == 4
     assert run.trials["x"].nunique() == 96
     assert run.trials["score"][-32:].median() < run.trials["score"][:32].median() / 3
 
 
-def test_tpes_rounds_start_small_for_a_function_and_full_for_a_model():
+def test_rounds_start_small_for_a_function_and_full_for_a_model():
     found = minimize(lambda p: p["x"] ** 2, {"x": ef.Float(-5, 5)}, budget=69)
     assert found.generations["evaluations"].tolist() == [2] * 16 + [3] * 11 + [4]
     stacked = run(model="bp", data=patients(), target="sick", budget=16, training=QUICK)

@@ -17,7 +17,8 @@ class Assembled:
     objective: Objective
     settled: dict[str, Any]
     """The parts of the spec that it filled in."""
-    default_strategy: str
+    default_strategy: str | None = None
+    """Its own, in place of what `auto` would choose."""
     defaults: dict[str, Any] = field(default_factory=dict)
     """Its own `budget` and `strategy` table, where it has any."""
     cheap: bool = False

@@ -4,10 +4,7 @@ from evoflock.api.assembly.assembled import Assembled
 from evoflock.api.spec import Spec
 from evoflock.search.errors import InputError
 from evoflock.search.loop.plan import Evolution, Plan, Recipe
-from evoflock.search.strategy import Population, PopulationSettings
-
-LONG_RUN = 200_000
-"""So many evaluations are cheap ones, and too many to journal one by one."""
+from evoflock.search.strategy import LONG_RUN, Population, PopulationSettings
 
 
 def choose_evolution(spec: Spec, assembled: Assembled, recipe: Recipe) -> Evolution:
@@ -16,10 +13,10 @@ def choose_evolution(spec: Spec, assembled: Assembled, recipe: Recipe) -> Evolut
     needs_rounds = spec.schedule == "async" or len(objective.scores) > 1
     if several_islands and needs_rounds:
         raise InputError('Islands work neither with several objectives nor with schedule = "async". Use one island.')
-    if spec.schedule == "async" and (kind.descends or (issubclass(kind, Population) and not kind.ahead)):
+    if spec.schedule == "async" and (kind.descends or kind.waits or (issubclass(kind, Population) and not kind.ahead)):
         raise InputError(
             f'{settings.name} needs each round whole before the next, so it cannot run with schedule = "async". '
-            "Use tpe, gp, nsga2, random or grid."
+            "Use surrogate, tpe, gp, nsga2, random or grid."
         )
     quick = not objective.space.names and (assembled.cheap or (settings.horizon or 0) >= LONG_RUN)
     if needs_rounds or not isinstance(settings, PopulationSettings) or not (several_islands or quick):

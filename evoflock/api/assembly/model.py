@@ -24,7 +24,7 @@ def model_class(given: Any, space: Mapping[str, Any]) -> "type[Model]":
 
 
 def assemble_model(spec: Spec) -> Assembled:
-    refuse(spec, ("direction", "batch", "workdir", *SPACES.entries.keys() - {"space"}), "a model")
+    refuse(spec, ("direction", "batch", "noisy", "workdir", *SPACES.entries.keys() - {"space"}), "a model")
     refuse_unsaved(spec.space)
     search = spec.search or "architecture"
     objective = SEARCHES.load(search).build(model_class(spec.model, spec.space), spec)
@@ -39,5 +39,5 @@ def assemble_model(spec: Spec) -> Assembled:
         notes=data.notes + model.notes,
         data_summary=data.summary,
         data_fingerprint=data.fingerprint,
-        other_readings=[*data.other_readings, *data.other_events()],
+        other_readings=data.other_readings,
     )

@@ -20,14 +20,14 @@ COLUMNS = ("trial", "status", "score", "seconds", "worker", "passes")
 
 
 def _space(spec: Spec, reference: Reference | None) -> Space:
-    for table in SPACES.entries.keys() - {Named.table}:
-        if described := getattr(spec, table):
-            refuse(spec, (Named.table,), f"a {table}")
+    for table in SPACES.entries:
+        if table != Named.table and (described := getattr(spec, table)):
+            refuse(spec, tuple(other for other in SPACES.entries if other != table), f"a {table} space")
             return cast(Space, SPACES.load(table).from_spec(described))
     in_file = reference and getattr(reference.module(), "space", None)
     given = spec.space or in_file
     if not given:
-        raise InputError("The objective needs a space: a [space] or [vector] table, or a `space` in its file.")
+        raise InputError("The objective needs a space: a table such as [space] or [vector], or a `space` in its file.")
     if isinstance(given, Space):
         return given
     if isinstance(in_file, Mapping):
@@ -86,14 +86,12 @@ def _objective(spec: Spec, space: Space) -> Function:
 def assemble_own_code(spec: Spec) -> Assembled:
     refuse(spec, ("search", "data"), "your own objective")
     space = _space(spec, Reference.parse(spec.objective))
-    objective, customs = _objective(spec, space), space.customs
-    strategy = (
-        customs.front_strategy if objective.scores[1:] else "tpe" if spec.schedule == "async" else customs.strategy
-    )
+    objective = _objective(spec, space)
+    if spec.noisy and objective.scores[1:]:
+        raise InputError(f"noisy takes one objective, but there are {len(objective.scores)}.")
     return Assembled(
         objective,
         {"direction": spec.direction or "minimize", "batch": bool(spec.batch), space.table: space.to_spec()},
-        strategy,
         cheap=bool(spec.batch),
         keeps_files=objective.takes_trial,
         scripts=objective.files(),

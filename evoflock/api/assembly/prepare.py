@@ -9,16 +9,18 @@ from evoflock.api.assembly.assembled import Assembled
 from evoflock.api.assembly.evolution import choose_evolution
 from evoflock.api.assembly.model import assemble_model
 from evoflock.api.assembly.own_code import assemble_own_code, can_use_gpus
-from evoflock.api.assembly.strategy import build_recipe, default_budget, strategy_class
+from evoflock.api.assembly.strategy import build_recipe, choose_strategy, default_budget, is_auto, strategy_class
 from evoflock.api.spec import PATHS, Spec
 from evoflock.cluster.open import open_executor, resolve_device
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Executor
+from evoflock.search.loop import rescoring
 from evoflock.search.loop.plan import NO_BUDGET, Plan
 from evoflock.search.space.forms import for_spec
 from evoflock.search.strategy import Strategy
+from evoflock.strategies.auto import Chosen
 
 FREE_TO_CHANGE = ("budget", "budget_passes", "timeout", "trial_timeout", "workers", "address", "cluster", "keep_trials")
 """What a resume may change, because the trials do not depend on it."""
@@ -37,6 +39,8 @@ class Prepared:
     plan: Plan
     assembled: Assembled
     cluster: ClusterSettings
+    chosen: Chosen | None = None
+    """By `auto`."""
 
     def source_files(self) -> list[Path]:
         """The user's own, which workers on other machines need."""
@@ -88,16 +92,20 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
     spec = Spec.parse(settings)
     cluster = ClusterSettings.parse(spec.cluster, "cluster")
     name = spec.strategy.get("name")
-    kind = None if name is None else strategy_class(name)
+    kind = None if is_auto(name) else strategy_class(name)
     device = "cpu" if spec.device == "auto" and not can_use_gpus(spec) else spec.device
     spec = spec.model_copy(update={"device": resolve_device(device, spec.address)})
     assembled = assemble(spec)
-    if kind is None:
-        kind = strategy_class(name := assembled.default_strategy)
     # Passes alone may be the limit. An evaluation costs at least one.
     budget = spec.budget or int(spec.budget_passes or 0) or None
-    horizon = budget or default_budget(kind, assembled)
+    horizon = budget or default_budget(kind, assembled, spec.schedule)
     budget = budget if spec.timeout else horizon
+    chosen = None
+    if kind is None:
+        chosen = choose_strategy(spec, assembled, horizon)
+        kind = strategy_class(name := chosen.name)
+    if spec.noisy and budget and budget < 2 * rescoring.FEWEST:
+        raise InputError(f"noisy needs a budget of at least {2 * rescoring.FEWEST}, but it is {budget}.")
     if spec.schedule == "async" and spec.model is None and _asks_singly(kind):
         spec = spec.model_copy(update={"strategy": {"population": 1} | spec.strategy})
     start = [] if _is_empty(spec.start) else assembled.objective.space.starting_points(spec.start)
@@ -107,7 +115,6 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
     tables = {"strategy": recipe.settings.model_dump() | {"name": name}, "cluster": cluster.model_dump()}
     spec = spec.model_copy(update=assembled.settled | tables | {"budget": budget, "start": for_spec(start) or None})
     limits = budget or NO_BUDGET, spec.budget_passes, spec.timeout, spec.trial_timeout
-    plan = Plan(
-        assembled.objective, recipe, *limits, spec.schedule, spec.keep_trials, choose_evolution(spec, assembled, recipe)
-    )
-    return Prepared(spec, plan, assembled, cluster)
+    evolution = choose_evolution(spec, assembled, recipe)
+    plan = Plan(assembled.objective, recipe, *limits, spec.schedule, spec.keep_trials, evolution, bool(spec.noisy))
+    return Prepared(spec, plan, assembled, cluster, chosen)

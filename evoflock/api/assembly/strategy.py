@@ -11,6 +11,7 @@ from evoflock.search.errors import InputError
 from evoflock.search.loop.plan import Plan, Recipe
 from evoflock.search.strategy import Population, Strategy
 from evoflock.strategies import STRATEGIES
+from evoflock.strategies.auto import AUTO, Chosen, Situation, choose
 
 SMALLEST_POPULATION, FEW_GENERATIONS = 4, 4
 SURELY_FITS = 10**8
@@ -38,12 +39,27 @@ def strategy_class(name: Any) -> type[Strategy]:
     )
 
 
-def default_budget(kind: type[Strategy], assembled: Assembled) -> int:
+def is_auto(name: Any) -> bool:
+    return name is None or (isinstance(name, str) and name == AUTO)
+
+
+def choose_strategy(spec: Spec, assembled: Assembled, budget: int) -> Chosen:
+    objective, horizon = assembled.objective, spec.strategy.get("horizon")
+    planned = horizon if isinstance(horizon, int) else budget
+    situation = Situation(objective.space, planned, len(objective.scores), bool(spec.noisy), spec.schedule != "async")
+    return choose(situation, spec.strategy, assembled.default_strategy)
+
+
+def default_budget(kind: type[Strategy] | None, assembled: Assembled, schedule: str = "rounds") -> int:
+    """`kind` is None for `auto`."""
+    objective = assembled.objective
     if budget := assembled.defaults.get("budget"):
         return int(budget)
+    if kind is None:
+        return 100 if objective.scores[1:] or schedule == "async" else objective.space.customs.budget
     if kind.descends:
         return 256
-    return assembled.objective.space.customs.evolving_budget if issubclass(kind, Population) else 100
+    return objective.space.customs.evolving_budget if issubclass(kind, Population) or kind.waits else 100
 
 
 def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembled, budget: int) -> Recipe:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evoflock.api.assembly.prepare import Prepared, prepare
-from evoflock.api.assembly.strategy import strategy_class
+from evoflock.api.assembly.strategy import is_auto, strategy_class
 from evoflock.api.compare.bbob import bbob_problems
 from evoflock.api.compare.pairing import Pairing, Repeat
 from evoflock.api.compare.spec import MAX_STRATEGIES, OWN_KEYS, PROBLEM_KEYS, ComparisonSpec, SpecTable, name_of
@@ -118,7 +118,7 @@ def _run_settings(problem: SpecTable, variant: SpecTable) -> SpecTable:
     strategy = {key: value for key, value in variant.items() if key not in (*RUN_KEYS, "label", "fixed")}
     for key in strategy.keys() & {"data", *WHOLE_KEYS}:
         raise InputError(f'Strategies are compared on the same terms, so "{key}" cannot be set for one of them.')
-    if "recurrences" in strategy_class(variant["name"]).Settings.model_fields:
+    if not is_auto(variant["name"]) and "recurrences" in strategy_class(variant["name"]).Settings.model_fields:
         # It would otherwise stop before it has had its share of the work.
         strategy = {"recurrences": problem["strategy"].get("recurrences", 0)} | strategy
     shared = {key: value for key, value in problem.items() if key not in PROBLEM_KEYS}

@@ -23,7 +23,6 @@ GPU_POPULATION = 32
 class ArchitectureSearch(ModelObjective):
     name = "architecture"
     Training = ArchitectureTrainingSettings
-    default_strategy = "tpe"
     space: Named
 
     def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:

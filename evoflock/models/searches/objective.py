@@ -17,7 +17,7 @@ from evoflock.search.space.base import Array
 class ModelObjective(Objective):
     Training: ClassVar[type[TrainingSettings]] = TrainingSettings
     name: ClassVar[str]
-    default_strategy: ClassVar[str]
+    default_strategy: ClassVar[str | None] = None
     cheap = False
     """A generation takes about as long as a message to a worker."""
     table: dict[str, Any]

@@ -31,7 +31,7 @@ from evoflock.search.strategy import PopulationSettings
 
 CHECKPOINT_EVERY_S = 1.0
 QUICK_GENERATION_S = 0.25
-_SAVED_COUNTS = ("evaluations", "failures", "passes", "first_failure", "other_failures")
+_SAVED_COUNTS = ("evaluations", "failures", "passes", "first_failure", "other_failures", "infeasible", "last_trial")
 
 
 class _JournalledLeg(Leg):

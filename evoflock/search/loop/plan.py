@@ -22,7 +22,7 @@ class Recipe:
     """Points to try first."""
 
     def make(self, objective: Objective, island: int = 0) -> Any:
-        return self.kind(Context(objective.space, self.seed, objective.scores, island), self.settings)
+        return self.kind(Context(objective.space, self.seed, objective.scores, island, self.start), self.settings)
 
 
 class Evolution(Enum):
@@ -47,3 +47,4 @@ class Plan:
     schedule: Literal["rounds", "async"] = "rounds"
     keep_trials: int = 3
     evolution: Evolution = Evolution.ROUNDS
+    noisy: bool = False

@@ -210,7 +210,7 @@ class Rounds:
             if round.counted.any():
                 results = round.results(np.flatnonzero(round.counted))
                 self.books.log(round, results, {})
-                untold += results.losses[:, 0].tolist()
+                untold += results.first_losses.tolist()
             unfinished |= bool((~round.scored & round.below(self.course.limit)).any())
         cut_short = bool(self.open) and self.course.asked > self.course.limit
         self.tally.uncounted = 0

@@ -6,6 +6,7 @@ from evoflock.search.executor import Done, Workflow
 from evoflock.search.leaders import Leaders
 from evoflock.search.loop.islands import Islands
 from evoflock.search.loop.plan import Evolution, Plan
+from evoflock.search.loop.rescoring import rescore, without_reserve
 from evoflock.search.loop.rounds import Books, Course, Round, Rounds
 from evoflock.search.loop.schedules import AsWorkersFree, InOrder
 from evoflock.search.loop.scoring import Scorer
@@ -59,6 +60,14 @@ class JournalBooks(Books):
 
 def search(plan: Plan, folder: RunFolder, watch: Watcher) -> Workflow[Tally]:
     """Search until the budget is spent."""
+    tally = yield from _explore(without_reserve(plan) if plan.noisy else plan, folder, watch)
+    tally.require_success()
+    if plan.noisy:
+        yield from rescore(plan, folder, tally, watch)
+    return tally
+
+
+def _explore(plan: Plan, folder: RunFolder, watch: Watcher) -> Workflow[Tally]:
     objective, recipe, settings = plan.objective, plan.recipe, plan.recipe.settings
     tally, folders = Tally(Leaders(objective.scores[0])), TrialFolders(folder, objective.scores, plan.keep_trials)
     scorer = Scorer(objective, plan.timeout_s, plan.trial_timeout_s, folders.path)
@@ -73,5 +82,4 @@ def search(plan: Plan, folder: RunFolder, watch: Watcher) -> Workflow[Tally]:
         yield from Rounds(strategy, course, schedule, scorer, books, tally, pruner).run(watch)
     else:
         yield from Islands(plan, folder, folders, scorer, tally, watch).run()
-    tally.require_success()
     return tally

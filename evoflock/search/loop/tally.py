@@ -15,6 +15,7 @@ MAX_FIRST_MISTAKES, MAX_FIRST_FAILURES = 32, 10_000
 """A run without a score stops after so many candidates: if all met one mistake in the code, and otherwise."""
 MISTAKE = re.compile(
     r"\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation|FileNotFound)Error: |trial\.report\(step, value\)"
+    r"|AttributeError: (?!'NoneType')"
     r"|^CommandError: The command (printed no|ended with code (2|126|127)\b)"
 )
 """Errors that say the code cannot work, and not that some parameters are bad."""
@@ -32,6 +33,7 @@ class Tally:
     other_failures: int = 0
     """Those whose error differs from the first."""
     infeasible: int = 0
+    last_trial: int = -1
     stopped: str | None = None
     """Why the search ended: "budget", "timeout", or the strategy's own words."""
     findings: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +47,7 @@ class Tally:
     def add(self, batch: Batch, results: Results) -> None:
         statuses = results.statuses
         self.evaluations += len(batch)
+        self.last_trial = max(self.last_trial, int(batch.trials[-1]))
         self.passes += float(results.passes.sum())
         self.leaders.add(batch, results)
         if statuses.any():
@@ -55,6 +58,8 @@ class Tally:
     def merge(self, other: "Tally") -> None:
         self.evaluations += other.evaluations
         self.passes += other.passes
+        self.infeasible += other.infeasible
+        self.last_trial = max(self.last_trial, other.last_trial)
         self.leaders.merge(*other.leaders.state())
         if other.first_failure is not None:
             self._count_failures(other.first_failure, other.failures, other.other_failures)

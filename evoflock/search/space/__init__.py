@@ -7,6 +7,8 @@ SPACES = Registry(
     {
         "space": Listing("evoflock.search.space.named:Named", "named parameters"),
         "vector": Listing("evoflock.search.space.vector:Vector", "one vector of real numbers"),
+        "bits": Listing("evoflock.search.space.bits:Bits", "an array of booleans"),
+        "permutation": Listing("evoflock.search.space.permutation:Permutation", "an order of things"),
     },
 )
 """By the table of a spec that describes each."""

@@ -23,8 +23,10 @@ class Customs(NamedTuple):
     """The defaults that suit a space."""
 
     strategy: str
-    front_strategy: str
-    """For several objectives."""
+    """One that evolves."""
+    modelled_budget: int
+    """The most evaluations for which a Gaussian process is the best choice."""
+    budget: int
     population: int
     draws: int
     """A round of a strategy that learns nothing."""
@@ -46,6 +48,16 @@ class Visited:
         return asked
 
 
+class Operators(ABC):
+    """Crossover and mutation, for points that cannot be blended. They work on genes, with a row an individual."""
+
+    @abstractmethod
+    def crossover(self, first: Array, second: Array, random: np.random.Generator) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def mutate(self, genes: Array, random: np.random.Generator) -> Array: ...
+
+
 class Space(ABC):
     table: ClassVar[str]
     """Its table in a spec, and its name in the registry."""
@@ -53,6 +65,7 @@ class Space(ABC):
     low: Array
     high: Array
     customs: Customs
+    operators: Operators | None = None
     parameters: Mapping[str, Parameter] = {}
     """Those that a user has named."""
     names: list[str] | None = None
@@ -71,6 +84,17 @@ class Space(ABC):
     @abstractmethod
     def encode(self, values: Values, like: Array) -> Array:
         """The genes of `values`. Those of `like` are kept where they are unused or mean the same."""
+
+    def genes_at(self, shares: Array) -> Array:
+        """From places in the unit cube."""
+        return np.asarray(np.minimum(self.low + (self.high - self.low) * shares, self.high))
+
+    def shares_of(self, genes: Array) -> Array:
+        return np.asarray((genes - self.low) / (self.high - self.low))
+
+    def snap(self, genes: Array) -> Array:
+        """The same genes for all that mean the same point, and NaN for one that the point does not use."""
+        return genes
 
     @abstractmethod
     def axes(self) -> Mapping[str, Parameter]: ...

@@ -21,7 +21,6 @@ class Named(Space):
     """
 
     table = "space"
-    customs = Customs("tpe", "tpe", population=26, draws=32, evolving_budget=100)
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         if not parameters:
@@ -42,6 +41,8 @@ class Named(Space):
         self.names = list(self.parameters)
         self.size = max(1, len(self.free))
         self.low, self.high = np.zeros(self.size), np.ones(self.size)
+        modelled = 50_000 if self.size <= 200 else 0
+        self.customs = Customs("de", modelled, budget=100, population=26, draws=32, evolving_budget=100)
 
     @classmethod
     def from_spec(cls, table: Mapping[str, Any]) -> Self:
@@ -86,16 +87,30 @@ class Named(Space):
                     genes[row, i] = parameter.encode(point[name])
         return genes
 
+    def snap(self, genes: Array) -> Array:
+        snapped = np.full(genes.shape, np.nan)
+        places = {name: place for place, name in enumerate(self.free)}
+        in_use: dict[str, Array] = {}
+        for name, parameter in self.parameters.items():
+            in_use[name] = np.ones(len(genes), bool)
+            for parent, allowed in self._needs[name].items():
+                in_use[name] &= in_use[parent]
+                if parent in places:
+                    drawn = self.free[parent].decode(genes[:, places[parent]])
+                    in_use[name] &= np.array([value in allowed for value in drawn], bool)
+            if name in places:
+                snapped[:, places[name]] = np.where(in_use[name], parameter.snap(genes[:, places[name]]), np.nan)
+        return snapped
+
     def points(self, steps: int) -> Iterator[Params]:
         """Every point in order, with `steps` evenly spread values for each range that has more."""
-        levels = {name: parameter.levels(steps) for name, parameter in self.parameters.items()}
-        names = list(levels)
+        names = list(self.parameters)
 
         def extend(point: Params, at: int) -> Iterator[Params]:
             if at == len(names):
                 yield point
             elif self._in_use(names[at], point):
-                for value in levels[names[at]]:
+                for value in self.parameters[names[at]].levels(steps):
                     yield from extend(point | {names[at]: value}, at + 1)
             else:
                 yield from extend(point, at + 1)
@@ -121,7 +136,7 @@ class Named(Space):
         return [self.complete(params) for params in drawn]
 
     def continuous_genes(self, point: Any) -> Array:
-        return np.flatnonzero([isinstance(each, Float) and name in point for name, each in self.free.items()])
+        return np.flatnonzero([each.is_continuous and name in point for name, each in self.free.items()])
 
     def _checked(self, name: str, value: Any) -> Any:
         if name not in self.parameters:

@@ -1,8 +1,9 @@
 """Single parameters: a real number, a whole number or a choice. Each has one gene, in the unit interval."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from decimal import Decimal
 from enum import Enum
 from functools import cached_property
 from numbers import Integral, Real
@@ -18,6 +19,14 @@ from evoflock.search.space.forms import for_spec, form_of, has_object, own_copy,
 Array: TypeAlias = NDArray[Any]
 Condition: TypeAlias = Mapping[str, Any]
 """Other parameters, each with the value or list of values for which a parameter is in use."""
+
+
+MOST_STEPS = 10**15
+
+
+def _exact(number: float) -> Decimal:
+    """As it is written: 0.1 is a tenth."""
+    return Decimal(str(number))
 
 
 def _condition(when: Any) -> Condition | None:
@@ -39,6 +48,7 @@ class _Range:
     high: float
     _: KW_ONLY
     log: bool = False
+    step: float | None = None
     when: Condition | None = None
 
     def __post_init__(self) -> None:
@@ -49,86 +59,138 @@ class _Range:
             raise InputError(f"The range is empty: low ({self.low}) is above high ({self.high}).")
         if self.log and self.low <= 0:
             raise InputError(f"A log range must start above 0, but low is {self.low}.")
+        if self.step is not None and not (isinstance(self.step, Real) and 0 < self.step < math.inf):
+            raise InputError(f"A step is a number above 0, but it is {self.step!r}.")
+        if self.step and (self.high - self.low) / self.step > MOST_STEPS:
+            raise InputError(f"A step of {self.step} is too small for a range from {self.low} to {self.high}.")
+
+    @property
+    def stride(self) -> float:
+        """The distance between its values, or 0 if it takes any."""
+        return self.step or 0
+
+    @cached_property
+    def _strides(self) -> int:
+        return int((_exact(self.high) - _exact(self.low)) / _exact(self.stride))
+
+    @property
+    def is_continuous(self) -> bool:
+        return not self.stride
 
     @property
     def is_fixed(self) -> bool:
-        return self.low == self.high
+        return self.low == self.high or (not self.is_continuous and not self._strides)
 
     def extremes(self) -> Sequence[Any]:
         """Values that stand for all of its own, where each is to be checked."""
-        return self.low, self.high
+        return self.decode(np.array([0.0, 1.0])) if self.step else (self.low, self.high)
 
     def checked(self, value: Any) -> Any:
         """A value that a user gave, as it is inside a search."""
         if not isinstance(value, Real) or not self.low <= float(value) <= self.high:
             raise InputError(f"is a number from {self.low} to {self.high}")
-        return float(value)
+        if not self.step:
+            return float(value)
+        nearest = self.nearest(float(value))
+        if abs(nearest - value) > 1e-9 * self.step:
+            raise InputError(f"is a number from {self.low} to {self.high} in steps of {self.step}")
+        return nearest
 
+    def nearest(self, value: float) -> Any:
+        """The nearest of its values."""
+        return self._after(self._strides_to(np.array([value])))[0] if self.stride else value
+
+    @cached_property
     def _ends(self) -> tuple[float, float]:
-        return self.low, self.high
+        """Half a stride beyond its first and last value, so that these are as likely as their neighbours."""
+        if self.is_continuous:
+            return self.low, self.high
+        low, high = self.low - self.stride / 2, self.low + self._strides * self.stride + self.stride / 2
+        return max(low, self.low / 2) if self.log else low, high
 
     def _scale(self, genes: Array) -> Array:
-        low, high = self._ends()
+        low, high = self._ends
         return low * (high / low) ** genes if self.log else low + (high - low) * genes
 
+    def _strides_to(self, amounts: Array) -> Array:
+        strides = np.rint((amounts - self.low) / self.step) if self.step else np.rint(amounts) - self.low
+        return np.asarray(strides.clip(0, self._strides))
+
+    def _after(self, strides: Array) -> list[Any]:
+        low, stride = _exact(self.low), _exact(self.stride)
+        return [float(low + int(count) * stride) for count in strides]
+
+    def decode(self, genes: Array) -> list[Any]:
+        amounts = self._scale(genes)
+        if self.is_continuous:
+            return list(np.clip(amounts, self.low, self.high).tolist())
+        return self._after(self._strides_to(amounts))
+
     def encode(self, value: float) -> float:
-        low, high = self._ends()
+        low, high = self._ends
         if low == high:
             return 0.5
         return math.log(value / low) / math.log(high / low) if self.log else (value - low) / (high - low)
 
-    def to_spec(self) -> Any:
-        extra = {"log": self.log, "when": _written(self.when)}
-        return {"low": self.low, "high": self.high} | {key: value for key, value in extra.items() if value}
+    def snap(self, genes: Array) -> Array:
+        """The genes that `encode` gives for the values of these."""
+        if self.is_continuous:
+            return genes
+        (low, high), amounts = self._ends, self.low + self.stride * self._strides_to(self._scale(genes))
+        return np.log(amounts / low) / math.log(high / low) if self.log else (amounts - low) / (high - low)
+
+    def levels(self, steps: int) -> Iterable[Any]:
+        """At most so many values, evenly spread."""
+        if not self.is_continuous and self._strides < steps:
+            return (self._after(np.array([count]))[0] for count in range(self._strides + 1))
+        return list(dict.fromkeys(self.decode(np.linspace(0, 1, steps))))
+
+    def _to_spec(self, number: Callable[[float], float]) -> Any:
+        extra = {"log": self.log, "step": self.step and number(self.step), "when": _written(self.when)}
+        ends = {"low": number(self.low), "high": number(self.high)}
+        return ends | {key: value for key, value in extra.items() if value}
 
 
 @dataclass(frozen=True)
 class Float(_Range):
-    """A real number from `low` to `high`."""
-
-    def decode(self, genes: Array) -> list[Any]:
-        return list(np.clip(self._scale(genes), self.low, self.high).tolist())
-
-    def levels(self, steps: int) -> Sequence[Any]:
-        """At most so many values, evenly spread."""
-        return list(dict.fromkeys(self.decode(np.linspace(0, 1, steps))))
+    """A real number from `low` to `high`; with `step`, one of low, low + step, ..., as written in decimals."""
 
     def to_spec(self) -> Any:
-        return super().to_spec() | {"low": float(self.low), "high": float(self.high)}
+        return self._to_spec(float)
 
 
 @dataclass(frozen=True)
 class Int(_Range):
-    """A whole number from `low` to `high`, both included."""
+    """A whole number from `low` to `high`, both included; with `step`, one of low, low + step, ..."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.low % 1 or self.high % 1:
             raise InputError(f"An Int needs whole numbers, but has {self.low} and {self.high}.")
+        if self.stride % 1:
+            raise InputError(f"An Int needs a whole step, but has {self.step}.")
+
+    @property
+    def stride(self) -> float:
+        return self.step or 1
 
     @property
     def options(self) -> range:
-        return range(int(self.low), int(self.high) + 1)
+        return range(int(self.low), int(self.high) + 1, int(self.stride))
 
     forms = options
-
-    def levels(self, steps: int) -> Sequence[Any]:
-        few = len(self.options) <= steps
-        return self.options if few else list(dict.fromkeys(self.decode(np.linspace(0, 1, steps))))
 
     def checked(self, value: Any) -> Any:
         if super().checked(value) % 1:
             raise InputError(f"is a whole number from {self.low} to {self.high}")
         return int(value)
 
-    def _ends(self) -> tuple[float, float]:
-        return self.low - 0.5, self.high + 0.5
-
-    def decode(self, genes: Array) -> list[Any]:
-        return list(np.clip(np.rint(self._scale(genes)), self.low, self.high).astype(np.int64).tolist())
+    def _after(self, strides: Array) -> list[Any]:
+        low, stride = int(self.low), int(self.stride)
+        return [low + min(int(count), self._strides) * stride for count in strides.tolist()]
 
     def to_spec(self) -> Any:
-        return super().to_spec() | {"low": int(self.low), "high": int(self.high)}
+        return self._to_spec(int)
 
 
 @dataclass(frozen=True)
@@ -139,6 +201,7 @@ class Choice:
     _: KW_ONLY
     when: Condition | None = None
     forms: list[Any] = field(init=False, repr=False)
+    is_continuous = False
 
     def __post_init__(self) -> None:
         given: Any = self.options
@@ -165,7 +228,7 @@ class Choice:
     def extremes(self) -> Sequence[Any]:
         return self.forms
 
-    def levels(self, steps: int) -> Sequence[Any]:
+    def levels(self, steps: int) -> Iterable[Any]:
         return self.forms
 
     def checked(self, value: Any) -> Any:
@@ -189,9 +252,15 @@ class Choice:
             (form for option, form in zip(self.options, self.forms, strict=True) if option is value), form_of(value)
         )
 
-    def decode(self, genes: Array) -> list[Any]:
+    def indices(self, genes: Array) -> Array:
         count = len(self.forms)
-        return [self.forms[i] for i in np.clip((genes * count).astype(np.int64), 0, count - 1)]
+        return np.asarray((genes * count).astype(np.int64).clip(0, count - 1))
+
+    def decode(self, genes: Array) -> list[Any]:
+        return [self.forms[index] for index in self.indices(genes)]
+
+    def snap(self, genes: Array) -> Array:
+        return (self.indices(genes) + 0.5) / len(self.forms)
 
     def encode(self, form: Any) -> float:
         return (self.index(form) + 0.5) / len(self.forms)
@@ -230,7 +299,7 @@ def parse_parameter(name: str, given: Any) -> Parameter:
             return given
         if not isinstance(given, Mapping):
             return _bare(given)
-        keys = ("options", "when") if "options" in given else ("low", "high", "log", "when")
+        keys = ("options", "when") if "options" in given else ("low", "high", "log", "step", "when")
         for key in given:
             if key not in keys:
                 raise InputError(f'There is no key "{key}". {suggest(key, keys)}')
@@ -238,7 +307,7 @@ def parse_parameter(name: str, given: Any) -> Parameter:
             return Choice(value_of(given["options"]), when=given.get("when"))
         if "low" not in given or "high" not in given:
             raise InputError("A range needs both low and high.")
-        whole = isinstance(given["low"], Integral) and isinstance(given["high"], Integral)
+        whole = all(isinstance(given.get(key, 1), Integral) for key in ("low", "high", "step"))
         return Int(**given) if whole else Float(**given)
     except InputError as error:
         raise InputError(f"space.{name}: {error}") from None

@@ -8,7 +8,6 @@ import numpy as np
 
 from evoflock.search.seeds import stream
 from evoflock.search.space.base import Array, Params, Space, Visited
-from evoflock.search.space.parameters import Float
 
 FEW_POINTS = 4096
 STEPS = np.geomspace(1e-3, 1, 24)
@@ -21,7 +20,7 @@ class Unvisited(Visited):
     def __init__(self, space: Space, seed: int) -> None:
         self._space, self._seed = space, seed
         self._visited: set[str] = set()
-        finite = not any(isinstance(parameter, Float) for parameter in space.axes().values())
+        finite = not any(parameter.is_continuous for parameter in space.axes().values())
         self._scan = chain.from_iterable(space.grid(sys.maxsize, 1)) if finite else None
         self._first_open = next(self._scan) if self._scan else None
         few = next(space.grid(sys.maxsize, FEW_POINTS + 1)) if finite else []

@@ -40,7 +40,9 @@ class Vector(Space):
         if not (np.isfinite(self.high - self.low) & (self.low < self.high)).all():
             raise InputError("The vector's range is empty: each low must be finite and below its high.")
         most = MOST_GENES // self.size
-        self.customs = Customs("de", "nsga2", min(100 if self.size > 20 else 50, most), min(200, most), 10_000)
+        modelled = min(300, 30 * self.size) if self.size <= 200 else 0
+        population, draws = min(100 if self.size > 20 else 50, most), min(200, most)
+        self.customs = Customs("de", modelled, 10_000, population, draws, evolving_budget=10_000)
 
     @classmethod
     def from_spec(cls, table: Mapping[str, Any]) -> Self:

@@ -19,6 +19,7 @@ from evoflock.search.store.records import Begin, Header
 FORMAT = 2
 SPEC, RESULT, TRIALS, REPORT, MODEL = "spec.toml", "result.json", "trials.csv", "report.html", "model"
 JOURNAL, CHECKPOINT, TRIAL_FOLDERS = "journal.jsonl", "checkpoint.json", "trials"
+RESCORING_FOLDERS = ".rescoring"
 OWN_NAMES = (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, TRIAL_FOLDERS, JOURNAL)
 
 

@@ -100,6 +100,16 @@ class Arrived(Scored, kind="arrived"):
 
 
 @dataclass
+class Rescored(Scored, kind="rescored"):
+    """Further scores of a noisy search's leaders."""
+
+    span: list[int] = field(default_factory=list)
+    """The first trial of this rescoring, and how many it has. A resume with a higher budget makes another."""
+    originals: list[int] = field(default_factory=list)
+    """The trials whose points these are."""
+
+
+@dataclass
 class Generations(Record, kind="generations"):
     """A table with a row a generation: of one round on the driver, or of the islands in one task."""
 

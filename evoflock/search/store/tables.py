@@ -1,6 +1,6 @@
 """The tables of a run, derived from its journal alone, so that they exist for a live or killed run too."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from evoflock.search.results import STATUSES, Detail, Score, from_losses, ranked
 from evoflock.search.space.forms import form_of, value_of
 from evoflock.search.space.parameters import Parameter, actual
 from evoflock.search.store.journal import Journal
-from evoflock.search.store.records import Asked, Generations, Header, Limit, Scored
+from evoflock.search.store.records import Asked, Generations, Header, Limit, Rescored, Scored
 
 UNUSED = np.nan
 
@@ -40,14 +40,33 @@ def evaluations(journal: Journal) -> list[Evaluation]:
             points = record.params.tolist() if isinstance(record.params, np.ndarray) else record.params
             asked.update(enumerate(points or [], record.first))
         elif isinstance(record, Scored):
-            _, results = record.restore(scores)
-            table, details = from_losses(results.losses, scores).tolist(), results.each_detail()
-            task = record.seconds / len(results), record.worker, record.time
-            for row, trial in enumerate(record.trials):
-                point = results.improved[row] if isinstance(results.improved, list) else asked.get(trial)
-                status, passes = STATUSES[results.statuses[row]], float(results.passes[row])
-                found[trial] = Evaluation(trial, status, table[row], passes, *task, point, details[row])
-    return [found[trial] for trial in sorted(found) if trial < limit]
+            found |= {each.trial: each for each in _evaluations(record, scores, asked)}
+    found = {trial: each for trial, each in found.items() if trial < limit}
+    found |= _rescorings(journal, scores, found)
+    return [found[trial] for trial in sorted(found)]
+
+
+def _evaluations(record: Scored, scores: Sequence[Score], points: Mapping[int, Any]) -> Iterator[Evaluation]:
+    _, results = record.restore(scores)
+    table, details = from_losses(results.losses, scores).tolist(), results.each_detail()
+    task = record.seconds / len(results), record.worker, record.time
+    for row, trial in enumerate(record.trials):
+        point = results.improved[row] if isinstance(results.improved, list) else points.get(trial)
+        status, passes = STATUSES[results.statuses[row]], float(results.passes[row])
+        yield Evaluation(trial, status, table[row], passes, *task, point, details[row])
+
+
+def _rescorings(journal: Journal, scores: Sequence[Score], searched: Mapping[int, Evaluation]) -> dict[int, Evaluation]:
+    """Those of the latest rescoring, unless the search has gone on since."""
+    records, found = list(journal.read(Rescored)), {}
+    for record in records:
+        if record.span == records[-1].span and record.span[0] > max(searched, default=np.inf):
+            originals = dict(zip(record.trials, record.originals, strict=True))
+            points = {trial: searched[original].params for trial, original in originals.items() if original in searched}
+            for each in _evaluations(record, scores, points):
+                metrics = each.detail.get("metrics", {}) | {"rescores": originals[each.trial]}
+                found[each.trial] = each._replace(detail=each.detail | {"metrics": metrics})
+    return found
 
 
 def best_first(trials: pd.DataFrame, column: str, score: Score) -> pd.DataFrame:

@@ -74,12 +74,16 @@ class GA(Individuals):
 
     def crossover(self, first: Array, second: Array, random: np.random.Generator) -> tuple[Array, Array]:
         """Two children for each pair of rows."""
+        if self.space.operators:
+            return self.space.operators.crossover(first, second, random)
         if self.settings.crossover == "blend":
             return operators.blend(first, second, self.settings.alpha, random)
         return operators.arithmetic(first, second, random)
 
     def mutate(self, genes: Array, random: np.random.Generator) -> Array:
         """These individuals after mutation. Genes that leave their range are clipped afterwards."""
+        if self.space.operators:
+            return self.space.operators.mutate(genes, random)
         count = max(1, round(self.settings.mutated_genes * self.space.size))
         columns = random.integers(self.space.size, size=(len(genes), count))
         at, low, high = (

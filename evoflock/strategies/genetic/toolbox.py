@@ -45,6 +45,11 @@ class ToolboxGA(GA):
 
     toolbox: ClassVar[Any]
 
+    def _individuals(self, genes: Array) -> list[_Individual]:
+        """DEAP's operators on bits and on orders need whole numbers."""
+        rows = self.space.decode(genes).astype(int) if self.space.operators else genes
+        return [_Individual(row) for row in rows.tolist()]
+
     def first(self, random: np.random.Generator) -> Array:
         if self.space.names or not hasattr(self.toolbox, "individual"):
             return super().first(random)
@@ -57,7 +62,7 @@ class ToolboxGA(GA):
     def select(self, fitness: Array, count: int, random: np.random.Generator) -> Array:
         if not hasattr(self.toolbox, "select"):
             return super().select(fitness, count, random)
-        everyone = [_Individual(genes) for genes in self.genes.tolist()]
+        everyone = self._individuals(self.genes)
         for row, value in enumerate(fitness if fitness.any() else fitness + 1):
             everyone[row].fitness.values, everyone[row].row = (float(value),), row
         with _seeded(random):
@@ -67,8 +72,8 @@ class ToolboxGA(GA):
         if not hasattr(self.toolbox, "mate"):
             return super().crossover(first, second, random)
         with _seeded(random):
-            pairs = zip(first.tolist(), second.tolist(), strict=True)
-            children = np.array([self.toolbox.mate(_Individual(one), _Individual(other)) for one, other in pairs])
+            pairs = zip(self._individuals(first), self._individuals(second), strict=True)
+            children = np.array([self.toolbox.mate(one, other) for one, other in pairs], np.float64)
         return children[:, 0], children[:, 1]
 
     def mutate(self, genes: Array, random: np.random.Generator) -> Array:
@@ -77,7 +82,7 @@ class ToolboxGA(GA):
         # DEAP's bounded mutations fail on genes that crossover took out of range.
         inside = genes.clip(self.space.low, self.space.high)
         with _seeded(random):
-            return np.array([self.toolbox.mutate(_Individual(row))[0] for row in inside.tolist()])
+            return np.array([self.toolbox.mutate(each)[0] for each in self._individuals(inside)], np.float64)
 
 
 def from_toolbox(toolbox: base.Toolbox) -> type[ToolboxGA]:

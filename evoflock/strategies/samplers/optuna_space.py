@@ -17,9 +17,12 @@ MAX_DIMENSION = 10_000
 
 
 def distribution(parameter: Float | Int) -> BaseDistribution:
+    """Optuna has no steps in a log range, so there its draws are rounded afterwards."""
+    low, high = parameter.extremes()
+    step = None if parameter.log else parameter.step
     if isinstance(parameter, Int):
-        return IntDistribution(int(parameter.low), int(parameter.high), log=parameter.log)
-    return FloatDistribution(parameter.low, parameter.high, log=parameter.log)
+        return IntDistribution(int(low), int(high), log=parameter.log, step=int(step or 1))
+    return FloatDistribution(low, high, log=parameter.log, step=step)
 
 
 def _options_for_optuna(choice: Choice) -> list[Any]:
@@ -40,18 +43,23 @@ class OptunaSpace:
         self.space = space
         self.distributions: dict[str, BaseDistribution] = {}
         self._choices: dict[str, tuple[Choice, list[Any]]] = {}
+        self._stepped: dict[str, Float | Int] = {}
         for name, parameter in space.axes().items():
             if isinstance(parameter, Choice):
                 self._choices[name] = parameter, _options_for_optuna(parameter)
                 self.distributions[name] = CategoricalDistribution(self._choices[name][1])
             else:
                 self.distributions[name] = distribution(parameter)
+                self._stepped |= {name: parameter} if parameter.step else {}
 
     def values(self, drawn: list[Params]) -> Values:
         points = [dict(params) for params in drawn]
         for name, (choice, options) in self._choices.items():
             for point in points:
                 point[name] = choice.forms[options.index(point[name])]
+        for name, parameter in self._stepped.items():
+            for point in points:
+                point[name] = parameter.nearest(point[name])
         return self.space.from_axes(points)
 
     def params(self, values: Values, random: np.random.Generator) -> list[Params]:

@@ -100,6 +100,9 @@ class Sampled(Strategy):
                     known = None
                 for name, value in detail.get("metrics", {}).items():
                     trial.set_user_attr(name, value)
+                # With a judge, the sampler works them out itself.
+                for at, value in enumerate(() if self._judge else detail.get("constraints", ())):
+                    trial.set_constraint(str(at), value)
                 if not _tell(self.study, trial, known):
                     self.finished = "exhausted: the sampler has no more points"
 

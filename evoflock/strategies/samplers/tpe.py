@@ -1,4 +1,4 @@
-"""Optuna's TPE, fitted once for several candidates, since fitting costs far more than drawing."""
+"""Optuna's TPE. In large rounds it is fitted once for several candidates, since fitting costs far more than drawing."""
 
 from typing import Any
 
@@ -13,7 +13,8 @@ from evoflock.strategies.samplers.bayesian import Bayesian
 
 DRAWS = 24
 """Each candidate is the best of this many draws, as in Optuna."""
-PER_FIT = 16
+FEWEST_A_FIT, PER_FIT = 8, 16
+"""Candidates of one fit do not avoid each other, so only large rounds share one."""
 
 
 class _SeveralAFit(TPESampler):
@@ -37,4 +38,6 @@ class _SeveralAFit(TPESampler):
 
 class TPE(Bayesian):
     def sampler(self, seed: int, count: int) -> TPESampler:
+        if not self.settings.as_in_first_release and (count < FEWEST_A_FIT or self.context.objectives > 1):
+            return TPESampler(seed=seed)
         return _SeveralAFit(seed, min(PER_FIT, count))

@@ -1,0 +1,1 @@
+"""How good an answer each optimiser finds: `python -m benchmarks.quality`."""

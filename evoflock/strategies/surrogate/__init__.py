@@ -1,0 +1,1 @@
+"""A batch Gaussian process in NumPy."""

@@ -1,0 +1,118 @@
+"""How promising a candidate is: the log of its expected gain, times the chance that it is feasible."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr, ndtr
+
+from evoflock.search.space.base import Array
+from evoflock.strategies.surrogate.process import Process, Warp
+
+DIRECTIONS, DRAWS = 96, 4
+WIDENING = 1.5
+"""A fitted process is surer than it should be, since its own proposals chose its data."""
+LEAST_GAIN = 0.02
+"""As a share of the signal's standard deviation. Without it a search polishes the first basin that it finds."""
+NADIR, BEYOND_NADIR = 0.5, 1.2
+
+
+class LossModel(NamedTuple):
+    process: Process
+    warp: Warp
+    offset: float
+
+
+def log_improvement(mean: Array, spread: Array, best: float) -> Array:
+    """The log of the expected improvement, in a form that keeps its slope far from any (Ament and others, 2023)."""
+    gap = ((best - mean) / spread).clip(-1e4, None)
+    near, far = gap.clip(-1, None), gap.clip(None, -1)
+    direct = np.log(np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi) + near * ndtr(near))
+    tail = -(far**2) / 2 - np.log(2 * np.pi) / 2 + np.log1p(far * np.sqrt(np.pi / 2) * erfcx(-far / np.sqrt(2)))
+    return np.asarray(np.where(gap > -1, direct, tail) + np.log(spread))
+
+
+class Improvement:
+    """On the best feasible loss. The noise counts as doubt, since a rough loss may be low at any new point."""
+
+    def __init__(self, model: LossModel, feasible: Array) -> None:
+        self.process = model.process
+        self.best = self.process.outputs[feasible].min() - LEAST_GAIN * np.sqrt(self.process.variance)
+
+    def __call__(self, features: Array) -> Array:
+        mean, spread = self.process.predict(features)
+        doubt = np.sqrt(spread**2 + self.process.noise * self.process.variance)
+        return log_improvement(mean, WIDENING * doubt, self.best)
+
+    def believe(self, features: Array, feasible: bool) -> None:
+        if feasible:
+            self.best = min(self.best, self.process.predict(features)[0].min())
+        self.process.believe(features)
+
+
+class FrontGain:
+    """In hypervolume. That is the mean over rays from the worst corner of a power of how far the front reaches."""
+
+    def __init__(self, models: Sequence[LossModel], losses: Array, front: Array, random: np.random.Generator) -> None:
+        self.models, self.ideal = models, front.min(axis=0)
+        nadir = np.maximum(front.max(axis=0), np.quantile(losses, NADIR, axis=0))
+        self.span = np.where(nadir > self.ideal, nadir - self.ideal, 1) * BEYOND_NADIR
+        rays = np.abs(random.normal(size=(DIRECTIONS, len(models))))
+        self.rays = rays / np.linalg.norm(rays, axis=1, keepdims=True)
+        self.reached = self._reach(front).max(axis=0)
+        draws = random.normal(size=(DRAWS // 2, len(models)))
+        self.draws = np.vstack([draws, -draws])
+
+    def _reach(self, losses: Array) -> Array:
+        """For each row of losses, along each ray."""
+        gains = 1 - (losses - self.ideal) / self.span
+        reach = gains[:, :1] / self.rays[:, 0]
+        for at in range(1, len(self.models)):
+            np.minimum(reach, gains[:, at, None] / self.rays[:, at], out=reach)
+        return np.asarray(reach)
+
+    def _losses(self, features: Array, draws: Array) -> Array:
+        """Shape (candidates, draws, objectives)."""
+        columns = []
+        for (process, warp, offset), normal in zip(self.models, draws.T, strict=True):
+            mean, spread = process.predict(features)
+            columns.append(warp.undo(mean[:, None] + spread[:, None] * normal, offset))
+        return np.stack(columns, axis=2)
+
+    def __call__(self, features: Array) -> Array:
+        count = len(self.models)
+        beyond = self._reach(self._losses(features, self.draws).reshape(-1, count)) - self.reached
+        beyond = beyond.reshape(len(features), -1, DIRECTIONS)
+        gain = (beyond.clip(0) @ self.reached.clip(0.1) ** (count - 1)).mean(axis=1)
+        # Among those that gain nothing, the nearer to the front the better.
+        return np.asarray(np.where(gain > 0, np.log(gain + 1e-12), np.log(1e-12) + beyond.max(axis=(1, 2))))
+
+    def believe(self, features: Array, feasible: bool) -> None:
+        if feasible:
+            expected = self._losses(features, np.zeros((1, len(self.models))))[:, 0]
+            self.reached = np.maximum(self.reached, self._reach(expected).max(axis=0))
+        for model in self.models:
+            model.process.believe(features)
+
+
+class Promise:
+    """Without a `gain`, while nothing is feasible, it is the chance alone."""
+
+    def __init__(self, gain: Improvement | FrontGain | None, conditions: Sequence[Process]) -> None:
+        self.gain, self.conditions = gain, conditions
+
+    def __call__(self, features: Array) -> Array:
+        total = self.gain(features) if self.gain else np.zeros(len(features))
+        for condition in self.conditions:
+            mean, spread = condition.predict(features)
+            total += log_ndtr(-mean / spread)
+        return total
+
+    def believe(self, features: Array) -> None:
+        """These points are being scored."""
+        for point in features[:, None]:
+            feasible = all(condition.predict(point)[0][0] <= 0 for condition in self.conditions)
+            if self.gain:
+                self.gain.believe(point, feasible)
+            for condition in self.conditions:
+                condition.believe(point)
