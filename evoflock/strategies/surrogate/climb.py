@@ -15,15 +15,20 @@ STEPS = (0.2, 0.1, 0.03)
 
 
 class Climb:
-    def __init__(self, cube: Cube, promise: Promise, seen: set[bytes], random: np.random.Generator) -> None:
-        self.cube, self.promise, self.seen, self.random = cube, promise, seen, random
+    """`seen` are the features of the trials so far. Its steps are `reach` times their usual size."""
+
+    def __init__(
+        self, cube: Cube, promise: Promise, seen: set[bytes], random: np.random.Generator, reach: float
+    ) -> None:
+        self.cube, self.promise, self.seen, self.random, self.reach = cube, promise, seen, random, reach
+        self._taken: set[bytes] = set()
         self.shares, self.features = np.empty((0, cube.size)), np.empty((0, len(cube.owners)))
         self.scores = np.empty(0)
 
     def _mutants(self, parents: Array, count: int, smallest: float, largest: float) -> Array:
         random, size = self.random, self.cube.size
         children = parents[random.integers(len(parents), size=count)]
-        steps = np.exp(random.uniform(np.log(smallest), np.log(largest), (count, 1)))
+        steps = np.exp(random.uniform(np.log(smallest), np.log(largest), (count, 1))) * self.reach
         moved = random.random((count, size)) < random.random((count, 1)) ** 2
         moved[np.arange(count), random.integers(size, size=count)] = True
         # A small step would leave a whole number or a choice as it is.
@@ -35,7 +40,7 @@ class Climb:
     def _add(self, shares: Array) -> None:
         features = self.cube.features(shares)
         rows = {each.tobytes(): row for row, each in enumerate(features)}
-        if new := [row for key, row in rows.items() if key not in self.seen]:
+        if new := [row for key, row in rows.items() if key not in self.seen and key not in self._taken]:
             self.shares = np.vstack([self.shares, shares[new]])
             self.features = np.vstack([self.features, features[new]])
             self.scores = np.append(self.scores, self.promise(features[new]))
@@ -44,8 +49,9 @@ class Climb:
         order = np.argsort(-self.scores, kind="stable")[:POOL]
         self.shares, self.features, self.scores = self.shares[order], self.features[order], self.scores[order]
 
-    def best(self, leaders: Array, count: int) -> Array:
-        """So many points, each chosen as if those before it had come out as predicted."""
+    def best(self, leaders: Array, count: int, taken: Array) -> Array:
+        """So many new points, each chosen as if those before it had come out as predicted. `taken` are features."""
+        self._taken.update(row.tobytes() for row in taken)
         chosen = []
         for at in range(count):
             if at % REFILL_EVERY == 0:
@@ -62,7 +68,7 @@ class Climb:
                 continue
             chosen.append(self.shares[0])
             if at + 1 < count:
-                self.seen.add(self.features[0].tobytes())
+                self._taken.add(self.features[0].tobytes())
                 self.promise.believe(self.features[:1])
                 left = (self.features != self.features[0]).any(axis=1)
                 self.shares, self.features = self.shares[left], self.features[left]

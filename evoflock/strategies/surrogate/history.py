@@ -1,27 +1,38 @@
-"""What the trials so far came to, as the targets of Gaussian processes."""
+"""What the trials so far came to."""
+
+from typing import Self
 
 import numpy as np
 
-from evoflock.search.results import COMPLETE, FAILED, PRUNED, Results
+from evoflock.search.results import COMPLETE, FAILED, INFEASIBLE, PRUNED, Results, pareto
 from evoflock.search.space.base import Array
 
-GOOD_SHARE, FEWEST_GOOD = 0.4, 25
+LEADERS, NEAREST = 5, 0.2
+LARGEST = 1e100
+"""Sums of squares of larger losses would overflow."""
 
 
 class History:
     """A row a trial. `losses` and `constraints` are NaN where unknown."""
 
-    def __init__(self, genes: int, features: int, objectives: int) -> None:
-        self.shares, self.features = np.empty((0, genes)), np.empty((0, features))
-        self.losses, self.constraints = np.empty((0, objectives)), np.empty((0, 0))
-        self.statuses = np.empty(0, np.int64)
+    def __init__(self, shares: Array, features: Array, losses: Array, constraints: Array, statuses: Array) -> None:
+        self.shares, self.features = shares, features
+        self.losses, self.constraints, self.statuses = losses, constraints, statuses
+
+    @classmethod
+    def empty(cls, genes: int, features: int, objectives: int) -> Self:
+        shares, measured, losses, constraints = (np.empty((0, width)) for width in (genes, features, objectives, 0))
+        return cls(shares, measured, losses, constraints, np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.statuses)
 
+    def take(self, rows: Array | slice) -> "History":
+        return History(*(table[rows] for table in vars(self).values()))
+
     def add(self, shares: Array, features: Array, results: Results) -> None:
         self.shares, self.features = np.vstack([self.shares, shares]), np.vstack([self.features, features])
-        self.losses = np.vstack([self.losses, results.losses])
+        self.losses = np.vstack([self.losses, results.losses.clip(-LARGEST, LARGEST)])
         self.statuses = np.append(self.statuses, results.statuses)
         stated = [detail.get("constraints", []) for detail in results.each_detail()]
         earlier, known = self.constraints.shape
@@ -31,38 +42,48 @@ class History:
             row[: len(values)] = values
         self.constraints = constraints
 
-    def targets(self, count: int) -> Array:
-        """The losses of the first so many trials, with those of the pruned ones put where complete ones would be."""
-        return final_losses(self.losses[:count], self.statuses[:count])
+    @property
+    def feasible(self) -> Array:
+        return np.asarray(self.statuses < INFEASIBLE)
 
-    def conditions(self, count: int) -> Array:
-        """A column for each thing that must not be above zero: the constraints, and failure."""
-        constraints, statuses = self.constraints[:count], self.statuses[:count]
-        unmet = (statuses == FAILED) | np.isposinf(constraints).any(axis=1)
-        return np.column_stack([np.where(np.isfinite(constraints), constraints, np.nan), np.where(unmet, 1.0, -1.0)])
+    def final_losses(self) -> Array:
+        """A pruned trial's loss is that of an early step, and so says only how it ranks among the pruned.
 
+        They are spread, in that order, over the worse half of the complete trials' losses.
+        """
+        pruned, complete = self.statuses == PRUNED, self.losses[self.statuses == COMPLETE]
+        if not pruned.any() or len(complete) < 2:
+            return self.losses
+        ranks = self.losses[pruned, 0].argsort(kind="stable").argsort()
+        final = self.losses.copy()
+        final[pruned] = np.quantile(complete, 0.5 + 0.5 * (ranks + 1) / len(ranks), axis=0)
+        return final
 
-def final_losses(losses: Array, statuses: Array) -> Array:
-    """A pruned trial's loss is that of an early step, and so says only how it ranks among the pruned.
+    def conditions(self) -> Array:
+        """A column for each thing that must not be above zero: failure, as 1 or -1, and then the constraints."""
+        failed = (self.statuses == FAILED) | np.isposinf(self.constraints).any(axis=1)
+        stated = np.where(np.isfinite(self.constraints), self.constraints.clip(-LARGEST, LARGEST), np.nan)
+        return np.column_stack([np.where(failed, 1.0, -1.0), stated])
 
-    They are spread, in that order, over the worse half of the complete trials' losses.
-    """
-    pruned, complete = statuses == PRUNED, losses[statuses == COMPLETE]
-    if not pruned.any() or len(complete) < 2:
-        return losses
-    ranks = losses[pruned, 0].argsort(kind="stable").argsort()
-    final = losses.copy()
-    final[pruned] = np.quantile(complete, 0.5 + 0.5 * (ranks + 1) / len(ranks), axis=0)
-    return final
+    def leaders(self) -> Array:
+        """The rows of the best few, best first; with several objectives, those of the front."""
+        if self.losses.shape[1] > 1 and len(complete := np.flatnonzero(self.statuses == COMPLETE)):
+            return np.asarray(complete[pareto(self.losses[complete])])
+        excess = np.nansum(self.constraints.clip(0), axis=1)
+        return np.lexsort((self.losses[:, 0], excess, self.statuses))[:LEADERS]
 
-
-def without_long_tail(losses: Array) -> Array:
-    """Beyond the good ones, losses count by rank, and reach at most as far again."""
-    if len(losses) <= FEWEST_GOOD:
-        return losses
-    share = max(GOOD_SHARE, FEWEST_GOOD / len(losses))
-    edge = np.quantile(losses, share)
-    if edge == losses.min():
-        return losses
-    ranks = np.sort(losses).searchsorted(losses) / len(losses)
-    return np.asarray(np.minimum(losses, edge + (edge - losses.min()) * (ranks - share).clip(0) / (1 - share)))
+    def remembered(self, limit: int, random: np.random.Generator) -> "History":
+        """At most so many: the leaders, the latest, those nearest a leader, and a sample of the rest."""
+        count = len(self)
+        if count <= limit:
+            return self
+        leaders = self.leaders()
+        centre = leaders[0] if self.losses.shape[1] == 1 else random.choice(leaders)
+        nearest = np.square(self.features - self.features[centre]).sum(axis=1).argsort(kind="stable")
+        wanted = [
+            random.permutation(leaders)[: limit // 3],
+            np.arange(count - limit // 4, count),
+            nearest[: int(limit * NEAREST)],
+            random.choice(count, limit, replace=False),
+        ]
+        return self.take(np.sort(list(dict.fromkeys(np.concatenate(wanted).tolist()))[:limit]))

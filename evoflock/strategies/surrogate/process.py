@@ -12,6 +12,8 @@ USUAL_LENGTH, LENGTH_SPREAD = 0.3, 0.7
 """The prior on a length: its median, for each root of the count of genes, and the standard deviation of its log."""
 USUAL_NOISE, NOISE_SPREAD = -7.0, 4.0
 USUAL_OFFSET, OFFSET_SPREAD, SMALLEST_OFFSET = 0.0, 1.5, -4.0
+MOST_BELIEVED = 256
+"""Beyond so many it forgets them and starts again, which bounds the cost of a very large round."""
 
 
 class Shape(NamedTuple):
@@ -81,9 +83,9 @@ class Process:
         ones, white = self.whitener.sum(axis=1), self.whitener @ outputs
         self.mean = ones @ white / (ones @ ones)
         white -= self.mean * ones
-        self.variance = max(white @ white / len(outputs), 1e-12)
+        self.variance = max(white @ white / len(outputs), 1e-200)
         self.weights = self.whitener.T @ white
-        self.outputs = outputs
+        self._observed = len(outputs)
 
     def scaled(self, features: Array) -> Array:
         return np.asarray((features - self.centre) * self.scales)
@@ -97,7 +99,14 @@ class Process:
 
     def believe(self, features: Array) -> None:
         """Take it that these points will come out as predicted: that leaves the mean, and lowers the doubt."""
-        for point in self.scaled(features):
+        for point in self.scaled(features[-MOST_BELIEVED:]):
+            if len(self.points) == self._observed + MOST_BELIEVED:
+                kept = slice(self._observed)
+                self.whitener, self.points, self.weights = (
+                    self.whitener[kept, kept],
+                    self.points[kept],
+                    self.weights[kept],
+                )
             white = self.whitener @ _matern(_distances(point[None], self.points))[0]
             doubt = np.sqrt(max(1 - white @ white, 0) + self.noise)
             grown = np.zeros((len(white) + 1,) * 2)
@@ -107,11 +116,12 @@ class Process:
             self.weights = np.append(self.weights, 0)
 
 
-def _prior(genes: int) -> tuple[Array, Array, list[tuple[float, float]]]:
+def _prior(widths: Array) -> tuple[Array, Array, list[tuple[float, float]]]:
     """The middle, the spread and the bounds of each of a shape's numbers."""
-    middle = [np.log(USUAL_LENGTH * np.sqrt(genes))] * genes + [USUAL_NOISE, USUAL_OFFSET]
-    spread = [LENGTH_SPREAD] * genes + [NOISE_SPREAD, OFFSET_SPREAD]
-    return np.array(middle), np.array(spread), [(-5, 5)] * genes + [(-18, 1), (SMALLEST_OFFSET, 6)]
+    lengths = np.log(USUAL_LENGTH * np.sqrt(len(widths)) * widths)
+    middle = np.append(lengths, [USUAL_NOISE, USUAL_OFFSET])
+    spread = np.array([LENGTH_SPREAD] * len(widths) + [NOISE_SPREAD, OFFSET_SPREAD])
+    return middle, spread, [*zip(lengths - 5, lengths + 5, strict=True), (-18, 1), (SMALLEST_OFFSET, 6)]
 
 
 def _cost(numbers: Array, features: Array, owners: Array, values: Array, warp: Warp | None) -> tuple[float, Array]:
@@ -135,9 +145,9 @@ def _cost(numbers: Array, features: Array, owners: Array, values: Array, warp: W
     return cost, gradient
 
 
-def fit_shape(features: Array, owners: Array, values: Array, warped: bool) -> Shape:
-    """The most probable one."""
-    middle, spread, bounds = _prior(owners.max() + 1)
+def fit_shape(features: Array, owners: Array, values: Array, warped: bool, widths: Array | float = 1.0) -> Shape:
+    """The most probable one, for points that lie within these `widths` of the genes."""
+    middle, spread, bounds = _prior(widths * np.ones(owners.max() + 1))
     warp = Warp(values) if warped else None
 
     def with_prior(numbers: Array) -> tuple[float, Array]:

@@ -1,26 +1,22 @@
 """How promising a candidate is: the log of its expected gain, times the chance that it is feasible."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from evoflock.search.space.base import Array
-from evoflock.strategies.surrogate.process import Process, Warp
+from evoflock.strategies.surrogate.models import LocalModel, LossModel
+from evoflock.strategies.surrogate.process import Process
 
-DIRECTIONS, DRAWS = 96, 4
 WIDENING = 1.5
 """A fitted process is surer than it should be, since its own proposals chose its data."""
 LEAST_GAIN = 0.02
 """As a share of the signal's standard deviation. Without it a search polishes the first basin that it finds."""
+DIRECTIONS, DRAWS = 96, 4
 NADIR, BEYOND_NADIR = 0.5, 1.2
-
-
-class LossModel(NamedTuple):
-    process: Process
-    warp: Warp
-    offset: float
+CAUTION = 1
 
 
 def log_improvement(mean: Array, spread: Array, best: float) -> Array:
@@ -32,30 +28,56 @@ def log_improvement(mean: Array, spread: Array, best: float) -> Array:
     return np.asarray(np.where(gap > -1, direct, tail) + np.log(spread))
 
 
-class Improvement:
+class Gain(ABC):
+    @abstractmethod
+    def __call__(self, features: Array) -> Array:
+        """Its log, for each row."""
+
+    @abstractmethod
+    def believe(self, features: Array, feasible: Array) -> None:
+        """Take it that these points will come out as predicted."""
+
+
+class Improvement(Gain):
     """On the best feasible loss. The noise counts as doubt, since a rough loss may be low at any new point."""
 
-    def __init__(self, model: LossModel, feasible: Array) -> None:
-        self.process = model.process
-        self.best = self.process.outputs[feasible].min() - LEAST_GAIN * np.sqrt(self.process.variance)
+    def __init__(self, model: LossModel, bold: bool = True) -> None:
+        self.process, self.widening = model.process, WIDENING if bold else 1
+        self.best = model.best - bold * LEAST_GAIN * np.sqrt(self.process.variance)
 
     def __call__(self, features: Array) -> Array:
         mean, spread = self.process.predict(features)
         doubt = np.sqrt(spread**2 + self.process.noise * self.process.variance)
-        return log_improvement(mean, WIDENING * doubt, self.best)
+        return log_improvement(mean, self.widening * doubt, self.best)
 
-    def believe(self, features: Array, feasible: bool) -> None:
-        if feasible:
-            self.best = min(self.best, self.process.predict(features)[0].min())
+    def believe(self, features: Array, feasible: Array) -> None:
+        self.best = self.process.predict(features)[0][feasible].min(initial=self.best)
         self.process.believe(features)
 
 
-class FrontGain:
+class LocalImprovement(Improvement):
+    """It falls away steeply beyond the region in which its model is trusted."""
+
+    def __init__(self, local: LocalModel) -> None:
+        super().__init__(local.model, bold=False)
+        self.reach = local.reach
+
+    def _beyond(self, features: Array) -> Array:
+        return np.asarray((np.linalg.norm((features - self.process.centre) / self.reach, axis=1) - 1).clip(0))
+
+    def __call__(self, features: Array) -> Array:
+        return np.asarray(super().__call__(features) - 1e4 * self._beyond(features))
+
+    def believe(self, features: Array, feasible: Array) -> None:
+        super().believe(features, feasible & (self._beyond(features) == 0))
+
+
+class FrontGain(Gain):
     """In hypervolume. That is the mean over rays from the worst corner of a power of how far the front reaches."""
 
     def __init__(self, models: Sequence[LossModel], losses: Array, front: Array, random: np.random.Generator) -> None:
         self.models, self.ideal = models, front.min(axis=0)
-        nadir = np.maximum(front.max(axis=0), np.quantile(losses, NADIR, axis=0))
+        nadir = np.maximum(front.max(axis=0), np.nanquantile(losses, NADIR, axis=0))
         self.span = np.where(nadir > self.ideal, nadir - self.ideal, 1) * BEYOND_NADIR
         rays = np.abs(random.normal(size=(DIRECTIONS, len(models))))
         self.rays = rays / np.linalg.norm(rays, axis=1, keepdims=True)
@@ -74,9 +96,9 @@ class FrontGain:
     def _losses(self, features: Array, draws: Array) -> Array:
         """Shape (candidates, draws, objectives)."""
         columns = []
-        for (process, warp, offset), normal in zip(self.models, draws.T, strict=True):
-            mean, spread = process.predict(features)
-            columns.append(warp.undo(mean[:, None] + spread[:, None] * normal, offset))
+        for model, normal in zip(self.models, draws.T, strict=True):
+            mean, spread = model.process.predict(features)
+            columns.append(model.warp.undo(mean[:, None] + spread[:, None] * normal, model.shape.offset))
         return np.stack(columns, axis=2)
 
     def __call__(self, features: Array) -> Array:
@@ -87,10 +109,9 @@ class FrontGain:
         # Among those that gain nothing, the nearer to the front the better.
         return np.asarray(np.where(gain > 0, np.log(gain + 1e-12), np.log(1e-12) + beyond.max(axis=(1, 2))))
 
-    def believe(self, features: Array, feasible: bool) -> None:
-        if feasible:
-            expected = self._losses(features, np.zeros((1, len(self.models))))[:, 0]
-            self.reached = np.maximum(self.reached, self._reach(expected).max(axis=0))
+    def believe(self, features: Array, feasible: Array) -> None:
+        expected = self._losses(features[feasible], np.zeros((1, len(self.models))))[:, 0]
+        self.reached = np.vstack([self.reached, self._reach(expected)]).max(axis=0)
         for model in self.models:
             model.process.believe(features)
 
@@ -98,21 +119,21 @@ class FrontGain:
 class Promise:
     """Without a `gain`, while nothing is feasible, it is the chance alone."""
 
-    def __init__(self, gain: Improvement | FrontGain | None, conditions: Sequence[Process]) -> None:
+    def __init__(self, gain: Gain | None, conditions: Sequence[Process]) -> None:
         self.gain, self.conditions = gain, conditions
 
     def __call__(self, features: Array) -> Array:
         total = self.gain(features) if self.gain else np.zeros(len(features))
         for condition in self.conditions:
             mean, spread = condition.predict(features)
-            total += log_ndtr(-mean / spread)
+            total += CAUTION * log_ndtr(-mean / spread)
         return total
 
     def believe(self, features: Array) -> None:
         """These points are being scored."""
-        for point in features[:, None]:
-            feasible = all(condition.predict(point)[0][0] <= 0 for condition in self.conditions)
-            if self.gain:
-                self.gain.believe(point, feasible)
-            for condition in self.conditions:
-                condition.believe(point)
+        feasible = np.ones(len(features), bool)
+        for condition in self.conditions:
+            feasible &= condition.predict(features)[0] <= 0
+            condition.believe(features)
+        if self.gain:
+            self.gain.believe(features, feasible)
