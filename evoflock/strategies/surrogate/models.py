@@ -101,7 +101,7 @@ class Models:
         return processes
 
     def near_the_best(self, shape: Shape) -> LocalModel | None:
-        """Fitted at the scale of the best trial's neighbours, it finds digits that the whole process takes for noise."""
+        """Fitted to the best trial's neighbours alone, it finds digits that the whole process takes for noise."""
         history, losses = self.history, self.history.final_losses()[:, 0]
         if shape.noise > ROUGH:
             return None

@@ -14,9 +14,11 @@ WIDENING = 1.5
 """A fitted process is surer than it should be, since its own proposals chose its data."""
 LEAST_GAIN = 0.02
 """As a share of the signal's standard deviation. Without it a search polishes the first basin that it finds."""
-DIRECTIONS, DRAWS = 96, 4
-NADIR, BEYOND_NADIR = 0.5, 1.2
-CAUTION = 1
+DIRECTIONS, DRAWS = 64, 8
+NADIR, BEYOND_NADIR = 0.9, 1.2
+"""The worst corner lies this far beyond the front, or beyond this quantile of each loss."""
+CAUTION = 8
+"""The power of the chance of being feasible. With 1, a third of the trials beside a region that fails land in it."""
 
 
 def log_improvement(mean: Array, spread: Array, best: float) -> Array:
