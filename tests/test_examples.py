@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 BEST = {
     "deap_toolbox": (0, 0.1),
+    "feature_selection": (0.92, 1),
     "from_optuna": (0, 0.1),
     "from_ray_tune": (0, 0.001),
     "own_function": (0.92, 1),

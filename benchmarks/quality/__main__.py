@@ -92,6 +92,7 @@ def main():
         measure, optimisers, budget = regret.measure, TUNERS, 300
     runs = product(given.optimisers or optimisers, seeds, names)
     jobs = [(name, optimiser, seed, given.budget or budget) for optimiser, seed, name in runs]
+    jobs = [job for job in jobs if job[1] != "auto, noisy" or job[0] in families["noisy"]]
     given.keep.mkdir(parents=True, exist_ok=True)
     records = records_of(measure, jobs, given.keep / f"{given.suite}-{given.set}.jsonl", given.processes)
     if given.suite == "vectors":

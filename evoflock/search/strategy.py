@@ -137,7 +137,8 @@ class Strategy(ABC):
     def loss_columns(losses: Array) -> dict[str, float]:
         """The best, mean and standard deviation of a population's losses, of those that are feasible."""
         known = losses[losses < INFEASIBLE_FROM]
-        figures = (known.min(), known.mean(), known.std()) if len(known) else (np.nan,) * 3
+        with np.errstate(over="ignore"):
+            figures = (known.min(), known.mean(), known.std()) if len(known) else (np.nan,) * 3
         return dict(zip(("best", "mean", "spread"), figures, strict=True))
 
     def findings(self, untold: Sequence[float] = ()) -> dict[str, Any]:

@@ -23,7 +23,11 @@ def test_the_best_is_feasible_and_near_the_edge(name):
     budget = {"gp": 24, "restart": 4, "surrogate": 40, "tpe": 100, "sampler": 100, "nsga2": 360}.get(name, 1000)
     run = minimize(cut_bowl, PLANE, strategy=EVERY[name], budget=budget)
     assert run.best_params.sum() >= 1
-    assert 0.5 <= run.best_score < {"grid": 1.01, "random": 0.7, "tpe": 0.65, "sampler": 0.65, "nsga2": 0.65}.get(name, 0.58)
+    assert (
+        0.5
+        <= run.best_score
+        < {"grid": 1.01, "random": 0.7, "tpe": 0.65, "sampler": 0.65, "nsga2": 0.65}.get(name, 0.58)
+    )
 
 
 @pytest.mark.parametrize("name", POPULATIONS)

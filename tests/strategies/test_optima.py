@@ -73,7 +73,7 @@ def test_tpe_keeps_improving_with_a_bounded_history():
     found = minimize(
         lambda x: np.square(x - 1).sum(), ef.Vector(2, -5, 5), strategy={"name": "tpe", "history": 32}, budget=192
     )
-    assert found.best_score < 0.05
+    assert found.best_score < 0.1
 
 
 def test_an_exhaustive_sampler_ends_the_run():

@@ -12,7 +12,7 @@ from evoflock.strategies.portfolio.quadratic import Quadratic
 
 TRUSTED, USELESS = 0.85, 0.5
 """Kendall's tau above which the model ranks a generation, and below which the next is scored in one round."""
-JUDGED_ON = 15
+JUDGED_ON, RETRY_EVERY, LARGEST_MODELLED = 15, 3, 60
 
 
 def mirrored(samples: Array) -> Array:
@@ -23,19 +23,16 @@ def mirrored(samples: Array) -> Array:
 def _rank(points: Array, model: Quadratic, first: int) -> Search[tuple[Array, Array, float]]:
     """Gives what to rank by, the losses (NaN where not scored), and how well the model did."""
     losses, wanted, agreement = np.full(len(points), np.nan), first, 0.0
-    order = model.predict(points).argsort(kind="stable") if model.is_ready else np.arange(len(points))
+    order = model.predict(points).argsort(kind="stable")
     while len(rows := order[np.isnan(losses[order])][:wanted]):
         losses[rows] = yield points[rows]
-        sound = rows[losses[rows] < INFEASIBLE_FROM]
-        model.add(points[sound], losses[sound])
+        model.add(points[rows], losses[rows])
         scored = int(np.count_nonzero(~np.isnan(losses)))
-        if len(sound) < len(rows) or not model.is_ready or wanted >= len(points) > scored:
-            wanted = len(points)
-            continue
         model.fit()
         agreement = model.agreement(max(JUDGED_ON, int(min(1.2 * scored, 0.75 * len(points)))))
         modelled = model.predict(points)
-        if agreement >= TRUSTED and scored < len(points):
+        # The model knows nothing of failures and constraints.
+        if agreement >= TRUSTED and scored < len(points) and np.nanmax(losses) < INFEASIBLE_FROM:
             return modelled, losses, agreement
         order, wanted = modelled.argsort(kind="stable"), max(first, math.ceil(scored / 2))
     return losses, losses, agreement
@@ -44,21 +41,24 @@ def _rank(points: Array, model: Quadratic, first: int) -> Search[tuple[Array, Ar
 def evolve(gaussian: Gaussian, fewest: int, random: np.random.Generator) -> Search[float]:
     """Until it has converged or stalled. A round has at least `fewest` points. Gives its lowest loss."""
     size, population = len(gaussian.mean), gaussian.population
-    model, agreement, lowest_point = Quadratic(gaussian), 0.0, None
+    model, agreement = Quadratic(gaussian), 0.0
     bests: list[float] = []
     window = 10 + math.ceil(30 * size / population)
     while True:
         samples = gaussian.sample(random)
-        if lowest_point is not None:
-            samples[0] = lowest_point
-        first = max(fewest, 1 + population // 50) if agreement > USELESS else population
-        ranking, losses, agreement = yield from _rank(mirrored(samples), model, first)
-        lowest_point = gaussian.from_whitened(model.lowest_point()) if agreement > USELESS else None
+        if agreement > USELESS:
+            # Brought within the reach of the distribution as it now is.
+            samples[0] = gaussian.from_whitened(gaussian.whitened(model.lowest_point()))
+        points = mirrored(samples)
+        if agreement > USELESS:
+            ranking, losses, agreement = yield from _rank(points, model, max(fewest, 1 + population // 50))
+        else:
+            ranking = losses = yield points
+            model.add(points, losses)
+            if size <= LARGEST_MODELLED and model.is_ready and gaussian.generations % RETRY_EVERY == 0:
+                model.fit()
+                agreement = model.agreement(max(JUDGED_ON, int(0.75 * population)))
         gaussian.update(samples[ranking.argsort(kind="stable")])
-        if lowest_point is not None:
-            lowest_point = gaussian.from_whitened(gaussian.whitened(lowest_point))
-        if model.is_ready:
-            model.fit()
         bests.append(float(np.nanmin(losses)))
         if _is_spent(gaussian, bests, window):
             return min(bests)

@@ -1,7 +1,10 @@
 """A least-squares model of the latest losses: linear, then with squares, then with all products, as points allow."""
 
+from copy import copy
+
 import numpy as np
 
+from evoflock.search.results import INFEASIBLE_FROM
 from evoflock.search.space.base import Array
 from evoflock.strategies.portfolio.gaussian import Gaussian
 
@@ -11,7 +14,7 @@ SPARE = 1.1
 
 
 class Quadratic:
-    """It works in the coordinates of the search distribution, which keeps its equations well conditioned."""
+    """It is fitted in the coordinates of the search distribution, which keeps its equations well conditioned."""
 
     def __init__(self, gaussian: Gaussian) -> None:
         size = len(gaussian.mean)
@@ -20,9 +23,10 @@ class Quadratic:
         self._rows, self._columns = np.append(np.arange(size), rows), np.append(np.arange(size), columns)
         self._sizes = [1 + size, 1 + 2 * size]
         self._sizes += [terms] if (terms := 1 + size + len(self._rows)) <= MOST_TERMS else []
-        self._coefficients = np.zeros(1 + size)
+        self._coefficients, self._frame = np.zeros(1 + size), copy(gaussian)
 
     def add(self, points: Array, losses: Array) -> None:
+        points, losses = points[losses < INFEASIBLE_FROM], losses[losses < INFEASIBLE_FROM]
         kept = max(self.gaussian.population, 2 * self._sizes[-1])
         self.points, self.losses = np.vstack([self.points, points])[-kept:], np.append(self.losses, losses)[-kept:]
 
@@ -31,13 +35,14 @@ class Quadratic:
         return len(self.losses) >= max(self.gaussian.population, SPARE * self._sizes[0])
 
     def _terms(self, points: Array, count: int) -> Array:
-        white = self.gaussian.whitened(points)
+        white = self._frame.whitened(points)
         products = count - 1 - white.shape[1]
         pairs = white[:, self._rows[:products]] * white[:, self._columns[:products]]
         return np.column_stack([np.ones(len(white)), white, pairs])
 
     def fit(self) -> None:
         """To the better points, and the more closely the better they are."""
+        self._frame = copy(self.gaussian)
         count = max(size for size in self._sizes if SPARE * size <= len(self.losses))
         best = self.losses.argsort(kind="stable")[: max(int(SPARE * count) + 1, int(0.75 * len(self.losses)))]
         weights = np.linspace(20, 1, len(best))
@@ -45,7 +50,9 @@ class Quadratic:
         normal = terms.T @ terms
         normal[np.diag_indices(count)] *= 1 + 1e-13
         normal[np.diag_indices(count)] += 1e-30
-        self._coefficients = np.linalg.solve(normal, (weights * (self.losses[best] - self.losses[best[0]])) @ terms)
+        # Only the order of its predictions is used, so the losses may be brought to a safe scale.
+        heights = self.losses[best] / 2 - self.losses[best[0]] / 2
+        self._coefficients = np.linalg.solve(normal, (weights * (heights / (heights[-1] or 1))) @ terms)
 
     def predict(self, points: Array) -> Array:
         return np.asarray(self._terms(points, len(self._coefficients)) @ self._coefficients)
@@ -57,11 +64,11 @@ class Quadratic:
         return float(same.sum() / (len(truth) * (len(truth) - 1)))
 
     def lowest_point(self) -> Array:
-        """Or, if it has none, a point far down its slope. In the distribution's coordinates."""
+        """Or, if it has none, a point far down its slope."""
         size = len(self.gaussian.mean)
         slope, products = self._coefficients[1 : 1 + size], self._coefficients[1 + size :]
         half = np.zeros((size, size))
         half[self._rows[: len(products)], self._columns[: len(products)]] = products
-        bends, axes = np.linalg.eigh(half + half.T)
+        bends, axes = np.linalg.eigh(half + half.T) if len(products) > size else (2 * half.diagonal(), np.eye(size))
         floor = 1e-6 * max(float(np.abs(bends).max()), float(np.linalg.norm(slope)), 1e-290)
-        return np.asarray(-axes @ (slope @ axes / np.maximum(np.abs(bends), floor)))
+        return self._frame.from_whitened(-axes @ (slope @ axes / np.maximum(np.abs(bends), floor)))

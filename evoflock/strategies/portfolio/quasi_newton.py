@@ -31,26 +31,29 @@ def _along(point: Array, loss: float, direction: Array, fall: float) -> Search[t
             best, lowest = tried, found
             if bottom < 2 * length:
                 break
+        if np.isnan(bottom):
+            break
         length = float(np.clip(bottom, length / 10, 4 * length if found < loss else length / 2))
     return best, lowest
 
 
-def descend(point: Array, most_steps: int) -> Search[tuple[Array, float]]:
-    """To a local minimum, or until it stalls."""
-    (loss,) = yield point[None]
+def descend(point: Array, most_steps: int, loss: float | None = None) -> Search[None]:
+    """To a local minimum, or until it stalls. `loss` is the point's, if that is known."""
+    if loss is None:
+        loss = float((yield point[None])[0])
     if loss >= INFEASIBLE_FROM:
-        return point, loss
+        return
     slope = yield from _slope(point, loss)
     inverse: Array | None = None
     losses = [loss]
     for _ in range(most_steps):
         free = ~(((point <= 0) & (slope > 0)) | ((point >= 1) & (slope < 0)))
-        if not (slope * free).any():
-            break
         if inverse is None:
             direction = -slope * free * FIRST_STEP / np.linalg.norm(slope * free)
         else:
             direction = -free.astype(float) * (inverse @ (slope * free))
+        if not np.isfinite(direction).all():
+            break
         direction /= max(1, np.abs(direction).max())
         moved, lower = yield from _along(point, loss, direction, -slope @ direction)
         if lower >= loss:
@@ -69,4 +72,3 @@ def descend(point: Array, most_steps: int) -> Search[tuple[Array, float]]:
             bent = inverse @ change
             inverse += (1 + change @ bent / curvature) * np.outer(step, step) / curvature
             inverse -= (np.outer(bent, step) + np.outer(step, bent)) / curvature
-    return point, loss

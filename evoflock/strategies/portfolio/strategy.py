@@ -58,7 +58,7 @@ class Portfolio(Strategy):
         # The user's starting points take these places.
         yield np.vstack([self._best, random.random((max(1, len(self.context.start)), size))])
         steps = int(min(FIRST_DESCENT * horizon / (size + 2), 100 + 10 * size))
-        yield from descend(self._best, steps)
+        yield from descend(self._best, steps, self._lowest)
         if size > 1 and (yield from is_separable(size, random)):
             joined = yield from along_each_gene(self._best, self._lowest, min(MOST_TURNS, horizon // (2 * size)))
             yield from descend(joined, steps)

@@ -15,11 +15,14 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 from threadpoolctl import threadpool_limits
 
-from evoflock.search.results import COMPLETE, INFEASIBLE, PRUNED, Detail, Results, pareto
+from evoflock.search.results import COMPLETE, FAILED, INFEASIBLE, PRUNED, Detail, Results, pareto
 from evoflock.search.seeds import derive_seed
 from evoflock.search.space.base import Array, Params, Space, Values
 from evoflock.search.strategy import Context, LookaheadSettings, Strategy
+from evoflock.strategies.cube import Cube, nearest_failed
 from evoflock.strategies.samplers.optuna_space import OptunaSpace, failures_as_worst, quiet_optuna
+
+MOST_DRAWS = 4
 
 
 class _Past(FrozenTrial):
@@ -42,6 +45,8 @@ class Bayesian(Strategy):
         self._losses = np.empty((0, context.objectives))
         self._statuses: Array = np.empty(0, np.int64)
         self._details: list[Detail] = []
+        self._cube = Cube(self.space)
+        self._features = np.empty((0, len(self._cube.owners)))
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
@@ -116,8 +121,19 @@ class Bayesian(Strategy):
         count = self.settings.round_size(len(self._told) + sum(map(len, self._pending.values())))
         with quiet_optuna():
             study = self._study(round, count)
-            drawn = [study.ask(self.optuna_space.distributions).params for _ in range(count)]
-        return self.optuna_space.values(drawn)
+            return self.optuna_space.values([self._draw(study) for _ in range(count)])
+
+    def _draw(self, study: optuna.Study) -> Params:
+        """Optuna's kernels reach past the edge of a region that fails, so a point nearest a failure is drawn again."""
+        for _ in range(1 if self.settings.as_in_first_release else MOST_DRAWS):
+            params = study.ask(self.optuna_space.distributions).params
+            features = self._features_of(self.optuna_space.values([params]))
+            if not nearest_failed(features, self._features, self._statuses == FAILED)[0]:
+                break
+        return params
+
+    def _features_of(self, values: Values) -> Array:
+        return self._cube.features(self._cube.shares(values, like=np.full((len(values), self.space.size), 0.5)))
 
     def recall(self, round: int) -> None:
         """`will_score` tells it all that it needs."""
@@ -131,6 +147,7 @@ class Bayesian(Strategy):
         self._losses = np.concatenate([self._losses, results.losses])
         self._statuses = np.concatenate([self._statuses, results.statuses])
         self._details += results.each_detail()
+        self._features = np.vstack([self._features, self._features_of(values)])
 
 
 class GP(Bayesian):

@@ -8,7 +8,7 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import TPESampler
 from optuna.trial import FrozenTrial
 
-from evoflock.search.space.base import Array, Params
+from evoflock.search.space.base import Array, Params, Space
 from evoflock.strategies.samplers.bayesian import Bayesian
 
 DRAWS = 24
@@ -37,6 +37,10 @@ class _SeveralAFit(TPESampler):
 
 
 class TPE(Bayesian):
+    @classmethod
+    def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
+        return super().defaults(space, given) | {"history": 1000}
+
     def sampler(self, seed: int, count: int) -> TPESampler:
         if not self.settings.as_in_first_release and (count < FEWEST_A_FIT or self.context.objectives > 1):
             return TPESampler(seed=seed)

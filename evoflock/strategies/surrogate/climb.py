@@ -3,7 +3,7 @@
 import numpy as np
 
 from evoflock.search.space.base import Array
-from evoflock.strategies.surrogate.cube import Cube
+from evoflock.strategies.cube import Cube
 from evoflock.strategies.surrogate.promise import Promise
 
 NEAR, FAR = 192, 128

@@ -49,14 +49,14 @@ class History:
     def final_losses(self) -> Array:
         """A pruned trial's loss is that of an early step, and so says only how it ranks among the pruned.
 
-        They are spread, in that order, over the worse half of the complete trials' losses.
+        They are spread, in that order, over the worst quarter of the complete trials' losses.
         """
         pruned, complete = self.statuses == PRUNED, self.losses[self.statuses == COMPLETE]
         if not pruned.any() or len(complete) < 2:
             return self.losses
         ranks = self.losses[pruned, 0].argsort(kind="stable").argsort()
         final = self.losses.copy()
-        final[pruned] = np.quantile(complete, 0.5 + 0.5 * (ranks + 1) / len(ranks), axis=0)
+        final[pruned] = np.quantile(complete, 0.75 + 0.25 * (ranks + 1) / len(ranks), axis=0)
         return final
 
     def conditions(self) -> Array:

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
+from evoflock.search.results import FAILED
 from evoflock.search.space.base import Array
+from evoflock.strategies.cube import nearest_failed
+from evoflock.strategies.surrogate.history import History
 from evoflock.strategies.surrogate.models import LocalModel, LossModel
 from evoflock.strategies.surrogate.process import Process
 
@@ -14,6 +17,7 @@ WIDENING = 1.5
 """A fitted process is surer than it should be, since its own proposals chose its data."""
 LEAST_GAIN = 0.02
 """As a share of the signal's standard deviation. Without it a search polishes the first basin that it finds."""
+PROHIBITIVE = 1e8
 DIRECTIONS, DRAWS = 64, 8
 NADIR, BEYOND_NADIR = 0.9, 1.2
 """The worst corner lies this far beyond the front, or beyond this quantile of each loss."""
@@ -68,7 +72,7 @@ class LocalImprovement(Improvement):
         return np.asarray((np.linalg.norm((features - self.process.centre) / self.reach, axis=1) - 1).clip(0))
 
     def __call__(self, features: Array) -> Array:
-        return np.asarray(super().__call__(features) - 1e4 * self._beyond(features))
+        return np.asarray(super().__call__(features) - PROHIBITIVE * self._beyond(features))
 
     def believe(self, features: Array, feasible: Array) -> None:
         super().believe(features, feasible & (self._beyond(features) == 0))
@@ -121,15 +125,17 @@ class FrontGain(Gain):
 class Promise:
     """Without a `gain`, while nothing is feasible, it is the chance alone."""
 
-    def __init__(self, gain: Gain | None, conditions: Sequence[Process]) -> None:
+    def __init__(self, gain: Gain | None, conditions: Sequence[Process], history: History) -> None:
         self.gain, self.conditions = gain, conditions
+        self._tried, self._failed = history.features, history.statuses == FAILED
 
     def __call__(self, features: Array) -> Array:
         total = self.gain(features) if self.gain else np.zeros(len(features))
         for condition in self.conditions:
             mean, spread = condition.predict(features)
             total += CAUTION * log_ndtr(-mean / spread)
-        return total
+        # Once a search has converged, the only doubt left would otherwise draw it to where trials fail.
+        return np.asarray(total - PROHIBITIVE * nearest_failed(features, self._tried, self._failed))
 
     def believe(self, features: Array) -> None:
         """These points are being scored."""

@@ -10,8 +10,8 @@ from evoflock.search.errors import InputError
 from evoflock.search.results import Results
 from evoflock.search.space.base import Array, Space, Values
 from evoflock.search.strategy import Context, LookaheadSettings, Strategy
+from evoflock.strategies.cube import Cube
 from evoflock.strategies.surrogate.climb import Climb
-from evoflock.strategies.surrogate.cube import Cube
 from evoflock.strategies.surrogate.history import History
 from evoflock.strategies.surrogate.models import LossModel, Models
 from evoflock.strategies.surrogate.promise import FrontGain, Gain, Improvement, LocalImprovement, Promise
@@ -75,7 +75,7 @@ class Surrogate(Strategy):
         leaders, chosen = self.history.shares[self.history.leaders()], np.empty((0, self.space.size))
 
         def best(gain: Gain | None, count: int, reach: float) -> Array:
-            promise, waiting = Promise(gain, conditions), np.vstack([*self._pending.values(), chosen])
+            promise, waiting = Promise(gain, conditions, history), np.vstack([*self._pending.values(), chosen])
             promise.believe(self.cube.features(waiting))
             climb = Climb(self.cube, promise, self._seen, random, reach)
             return np.vstack([chosen, climb.best(leaders, count, self.cube.features(chosen))])

@@ -1,4 +1,4 @@
-"""A space as the unit cube, and its points as the features between which a Gaussian process measures distance."""
+"""A space as the unit cube, and its points as the features between which distance is measured."""
 
 from numbers import Real
 
@@ -14,8 +14,9 @@ def _levels(parameter: Choice) -> Array:
     if count == 2:
         return np.array([[0.0], [1.0]])
     if all(isinstance(form, Real) for form in parameter.forms):
-        return np.linspace(0, 1, count)[np.argsort(np.argsort(parameter.forms)), None]
-    return np.eye(count) * 0.5**0.5
+        ranks: Array = np.argsort(np.argsort(parameter.forms))
+        return ranks[:, None] / (count - 1)
+    return np.diag(np.full(count, np.sqrt(0.5)))
 
 
 class Cube:
@@ -46,3 +47,12 @@ class Cube:
             parts.append(levels[choice.indices(snapped[:, at])])
             parts[-1][unused[:, at]] = levels.mean(axis=0)
         return np.concatenate(parts, axis=1)
+
+
+def nearest_failed(features: Array, tried: Array, failed: Array) -> Array:
+    """For each row of `features`, whether the nearest of the points `tried` is one that `failed`."""
+    if failed.all() or not failed.any():
+        return np.zeros(len(features), bool)
+    # The squared distance, less the part that is the same for every point tried.
+    apart = np.square(tried).sum(axis=1) - 2 * np.einsum("ik,jk->ij", features, tried)
+    return np.asarray(failed[apart.argmin(axis=1)])
