@@ -23,6 +23,6 @@ space = {
     "penalty": ef.Choice(["l2", "elasticnet"]),
     "l1_ratio": ef.Float(0, 1, when={"penalty": "elasticnet"}),
 }
-run = ef.maximize(accuracy, space, budget=16, strategy={"name": "tpe", "population": 4})
+run = ef.maximize(accuracy, space, budget=16, strategy={"population": 4})
 print(run.best_params)
 print(f"best: {run.best_score:.4f}")

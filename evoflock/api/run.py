@@ -83,8 +83,8 @@ def resume(path: str | Path, *, quiet: bool = False, **changes: Any) -> Run:
 def minimize(objective: Callable[..., Any] | str, space: Mapping[str, Any] | Space, **settings: Any) -> Run:
     """Search for the lowest value of a function. `settings` are those of `run`.
 
-    It is called with a dict of parameters, or with an array for a `Vector`. With `batch=True` it is called
-    with many points at once, and returns one value for each.
+    It is called with a dict of parameters, or with an array for a `Vector`, `Bits` or a `Permutation`.
+    With `batch=True` it is called with many points at once, and returns one value for each.
     """
     table: dict[str, Any] = {space.table: space.to_spec()} if isinstance(space, Space) else {"space": space}
     return run(objective=objective, **table, **settings)
