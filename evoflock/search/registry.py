@@ -16,8 +16,10 @@ class Listing(NamedTuple):
 class Registry:
     kind: str
     entries: dict[str, Listing]
+    also: tuple[str, ...] = ()
+    """Names that stand for no class, to be offered with the others."""
 
     def load(self, name: str) -> Any:
         if name not in self.entries:
-            raise InputError(f'There is no {self.kind} "{name}". {suggest(name, self.entries)}')
+            raise InputError(f'There is no {self.kind} "{name}". {suggest(name, [*self.also, *self.entries])}')
         return resolve_name(self.entries[name].path)

@@ -1,5 +1,6 @@
 """The second protocol: a strategy proposes candidates and learns from their losses."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,6 +83,7 @@ class Strategy(ABC):
     """Its candidates are starting points for a local descent."""
     evolves: ClassVar[bool] = False
     """It learns only from whole generations, so it needs a budget of several."""
+    most_genes: ClassVar[float] = math.inf
     waits: ClassVar[bool] = False
     """It can ask a round only once the one before has been told."""
     ahead = 0

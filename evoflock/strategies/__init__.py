@@ -30,4 +30,5 @@ STRATEGIES = Registry(
         "random": Listing("evoflock.strategies.random:Random", "uniform draws"),
         "grid": Listing("evoflock.strategies.grid:GridSearch", "every combination of evenly spread values"),
     },
+    also=("auto",),
 )

@@ -48,9 +48,7 @@ def _best_suited(situation: Situation) -> Chosen:
         return Chosen("surrogate" if modelled else "tpe", 'schedule = "async"')
     if space.names:
         return Chosen(space.customs.strategy, "very many evaluations" if modelled else "very many parameters")
-    return (
-        Chosen(space.customs.strategy, f"a space of {space.table}") if space.operators else _for_real_vectors(situation)
-    )
+    return Chosen(space.customs.strategy, f"[{space.table}]") if space.operators else _for_real_vectors(situation)
 
 
 def choose(situation: Situation, keys: Collection[str], usual: str | None = None) -> Chosen:

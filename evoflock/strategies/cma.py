@@ -8,14 +8,10 @@ from deap import cma
 from pydantic import Field
 from threadpoolctl import ThreadpoolController
 
-from evoflock.search.errors import InputError
 from evoflock.search.results import Results
 from evoflock.search.space.base import Array, Space, Values
 from evoflock.search.strategy import Context, PopulationSettings
 from evoflock.strategies.distribution import Distribution
-
-MAX_DIMENSION = 1000
-"""Every generation decomposes a matrix of this order."""
 
 _threads = ThreadpoolController()
 
@@ -37,6 +33,8 @@ class CMA(Distribution):
 
     Settings = CMASettings
     saved = ("distribution", "restarts", "best_genes", "best_loss", "run_loss", "stale")
+    most_genes = 1000
+    """Every generation decomposes a matrix of this order."""
 
     def __init__(self, context: Context, settings: CMASettings) -> None:
         super().__init__(context, settings)
@@ -46,10 +44,6 @@ class CMA(Distribution):
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        if space.size > MAX_DIMENSION:
-            raise InputError(
-                f"cma handles up to {MAX_DIMENSION:,} dimensions, but this space has {space.size:,}. Use de or iga."
-            )
         return {"population": 2 * (4 + int(3 * math.log(space.size)))}
 
     @property

@@ -62,3 +62,30 @@ def test_the_forms_that_constraints_take(form):
 def test_true_and_false_are_refused_since_true_would_mean_broken():
     with pytest.raises(ef.RunError, match="A constraint is a number"):
         minimize(lambda x: {"score": 0.0, "constraints": [x[0] < 1]}, PLANE, budget=3)
+
+
+def test_a_constraint_that_the_best_point_meets_exactly():
+    def loss(params):
+        return {"score": params["y"] ** 2 - params["n"], "constraints": [params["n"] - 6]}
+
+    assert minimize(loss, {"n": ef.Int(1, 20), "y": ef.Float(-1, 1)}, budget=25).best_params["n"] == 6
+
+
+def test_infeasible_trials_prune_no_feasible_one_and_a_pruned_one_is_not_taken_for_feasible():
+    def training(params, trial):
+        for step in range(1, 9):
+            trial.report(step, params["x"])
+        return {"score": params["x"], "constraints": [0.8 - params["x"]]}
+
+    space, settings = {"x": ef.Float(0, 1)}, {"strategy": {"name": "random", "population": 8}, "budget": 200}
+    run = minimize(training, space, **settings)
+    assert run.best_score == run.trials["x"][run.trials["x"] >= 0.8].min()
+
+    def giving_up(params, trial):
+        trial.report(1, params["x"])
+        if params["x"] > 0.5:
+            raise ef.Pruned
+        return {"score": params["x"], "constraints": [1.0]}
+
+    with pytest.raises(ef.RunError, match="met the constraints"):
+        minimize(giving_up, space, **settings)

@@ -69,6 +69,11 @@ def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembl
         given = {"preset": spec.preset} | given
     if len(objective.scores) > 1 and not kind.several_objectives:
         raise InputError(f"The strategy {given['name']} takes one objective, but there are {len(objective.scores)}.")
+    if objective.space.size > kind.most_genes:
+        raise InputError(
+            f"{given['name']} handles up to {kind.most_genes:,} dimensions, but this space has "
+            f"{objective.space.size:,}. Use separable or de."
+        )
     wishes = assembled.defaults.get("strategy", {})
     wished = {key: value for key, value in wishes.items() if key in kind.Settings.model_fields}
     defaults = kind.defaults(objective.space, given) | wished

@@ -75,6 +75,9 @@ def _figures(prepared: Prepared, run: Run, driver_s: float) -> dict[str, Any]:
     else:
         curve = _curve(generations[["evaluations", "passes", "score"]].to_numpy(float), score, None)
     metric = result.get("metric")
+    if prepared.plan.noisy:
+        # Until the leaders were scored again, the best so far was only the luckiest.
+        curve = np.array([[result["evaluations"], result["passes"], result["best"]["score"]]])
     return {key: result[key] for key in ("status", "evaluations", "passes", "stopped")} | {
         "score": float(curve[-1, 2]) if len(curve) else result["best"]["score"],
         "test": result["test"].get(metric),

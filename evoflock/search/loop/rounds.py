@@ -19,7 +19,7 @@ from evoflock.search.loop.scoresheet import Scoresheet
 from evoflock.search.loop.scoring import Scorer
 from evoflock.search.loop.tally import Tally, Watcher
 from evoflock.search.pruning import Cutoffs, Pruner
-from evoflock.search.results import COMPLETE, Batch, Results
+from evoflock.search.results import COMPLETE, INFEASIBLE, Batch, Results
 from evoflock.search.space.base import Array, Visited
 from evoflock.search.store.records import Asked
 from evoflock.search.strategy import Strategy
@@ -196,8 +196,8 @@ class Rounds:
     def _teach(pruner: Pruner, round: Round, results: Results) -> None:
         for detail, status in zip(results.details or (), results.statuses, strict=False):
             curve = detail.get("curve", [])
-            # With live cutoffs, the pruner has had the reports as they came.
-            if round.batch.cutoffs.known is not None:
+            # With live cutoffs, the pruner has had the reports as they came. An infeasible trial sets no standard.
+            if round.batch.cutoffs.known is not None and status != INFEASIBLE:
                 pruner.add(curve)
             if curve and status == COMPLETE:
                 pruner.add_last_step(curve[-1][0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from evoflock.search.errors import RunError
 from evoflock.search.leaders import Leaders
-from evoflock.search.results import FAILED, INFEASIBLE, Batch, Detail, Results
+from evoflock.search.results import COMPLETE, FAILED, INFEASIBLE, Batch, Detail, Results
 
 MAX_FIRST_MISTAKES, MAX_FIRST_FAILURES = 32, 10_000
 """A run without a score stops after so many candidates: if all met one mistake in the code, and otherwise."""
@@ -78,7 +78,9 @@ class Tally:
 
     def require_success(self) -> None:
         """End the run if no candidate has a score that counts."""
-        if len(self.leaders) or not self.evaluations:
+        # A pruned trial has not stated its constraints.
+        unproven = self.infeasible and COMPLETE not in self.leaders.statuses
+        if (len(self.leaders) and not unproven) or not self.evaluations:
             return
         if self.infeasible:
             raise RunError(f"None of the {self.evaluations} trials met the constraints. A resume can try more.")

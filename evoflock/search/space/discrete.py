@@ -12,7 +12,8 @@ import numpy as np
 from evoflock.search.errors import InputError
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
-from evoflock.search.space.base import Array, Operators, Params, Space, Values, Visited
+from evoflock.search.space.arrays import Arrays
+from evoflock.search.space.base import Array, Operators, Params, Values, Visited
 
 MAX_SIZE = 100_000
 TRIES = 24
@@ -23,7 +24,7 @@ class DiscreteSettings(Settings):
     size: int
 
 
-class Discrete(Space, Operators):
+class Discrete(Arrays, Operators):
     """A point, as floats, is its own genes."""
 
     what: ClassVar[str]
@@ -65,23 +66,10 @@ class Discrete(Space, Operators):
     def continuous_genes(self, point: Any) -> Array:
         return np.empty(0, np.int64)
 
-    def starting_points(self, given: Any) -> list[Any]:
-        try:
-            rows = np.array(given, dtype=np.float64, ndmin=2)
-        except (TypeError, ValueError):
-            rows = np.empty(0)
+    def checked_starts(self, rows: Array) -> Array:
         if rows.shape[1:] != (self.size,) or (self.decode(rows) != rows).any():
             raise InputError(f"start is a list of points, each {self.what.format(size=self.size, last=self.size - 1)}.")
-        return list(self.decode(rows).tolist())
-
-    def with_starts(self, values: Values, starts: Sequence[Any]) -> Values:
-        return np.concatenate([np.array(starts), values[len(starts) :]])
-
-    def actual(self, values: Values) -> Values:
-        return values.copy()
-
-    def by_name(self, point: Any) -> Params:
-        return {"x": point.tolist()}
+        return np.asarray(self.decode(rows))
 
     def visits(self, seed: int) -> Visited:
         return UnvisitedArrays(self, seed)

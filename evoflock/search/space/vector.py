@@ -1,6 +1,6 @@
 """One vector of real numbers. Its genes are its values."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import islice, product
 from numbers import Integral
 from typing import Any, Self
@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from evoflock.search.errors import InputError
 from evoflock.search.settings import Settings
-from evoflock.search.space.base import Array, Customs, Params, Space, Values
+from evoflock.search.space.arrays import Arrays
+from evoflock.search.space.base import Array, Customs, Params, Values
 from evoflock.search.space.parameters import Float
 
 MAX_SIZE = 1_000_000
@@ -24,7 +25,7 @@ class VectorSettings(Settings):
     high: float | list[float]
 
 
-class Vector(Space):
+class Vector(Arrays):
     """`size` real numbers between `low` and `high`: numbers, or one bound for each."""
 
     table = "vector"
@@ -75,20 +76,7 @@ class Vector(Space):
     def continuous_genes(self, point: Any) -> Array:
         return np.arange(self.size)
 
-    def starting_points(self, given: Any) -> list[Any]:
-        try:
-            rows = np.array(given, dtype=np.float64, ndmin=2)
-        except (TypeError, ValueError):
-            rows = np.empty(0)
+    def checked_starts(self, rows: Array) -> Array:
         if rows.shape[1:] != (self.size,) or not ((self.low <= rows) & (rows <= self.high)).all():
             raise InputError(f"start is a list of vectors, each of {self.size} numbers within the bounds.")
-        return list(rows.tolist())
-
-    def with_starts(self, values: Values, starts: Sequence[Any]) -> Values:
-        return np.concatenate([np.array(starts), values[len(starts) :]])
-
-    def actual(self, values: Values) -> Values:
-        return values.copy()
-
-    def by_name(self, point: Any) -> Params:
-        return {"x": point.tolist()}
+        return rows

@@ -143,4 +143,6 @@ def trials(journal: Journal, parameters: Mapping[str, Parameter] = {}) -> pd.Dat
         points.append(actual(each.params, parameters))
     given = {column: _as_given([point.get(name, UNUSED) for point in points]) for name, column in columns.items()}
     table = pd.concat([pd.DataFrame(rows), pd.DataFrame(given)], axis=1)
+    if header.identity.get("noisy") and "rescores" in table and "rescores" not in taken:
+        table["rescores"] = table["rescores"].convert_dtypes()
     return table.reindex(columns=list(dict.fromkeys([*fixed, *columns.values(), *table.columns])))

@@ -8,9 +8,8 @@ import numpy as np
 from pydantic import Field
 from threadpoolctl import ThreadpoolController
 
-from evoflock.search.errors import InputError
 from evoflock.search.results import Results
-from evoflock.search.space.base import Array, Space, Values
+from evoflock.search.space.base import Array, Values
 from evoflock.search.strategy import Context, Strategy, StrategySettings
 from evoflock.strategies.portfolio import Search
 from evoflock.strategies.portfolio.coordinates import along_each_gene, is_separable
@@ -18,7 +17,6 @@ from evoflock.strategies.portfolio.gaussian import Gaussian
 from evoflock.strategies.portfolio.modelled_cma import evolve
 from evoflock.strategies.portfolio.quasi_newton import descend
 
-MAX_DIMENSION = 1000
 FIRST_DESCENT, LATER_DESCENTS = 0.15, 0.1
 """Shares of the evaluations."""
 SHORTEST_PLAN = 1000
@@ -36,6 +34,7 @@ class PortfolioSettings(StrategySettings):
 class Portfolio(Strategy):
     Settings = PortfolioSettings
     waits = True
+    most_genes = 1000
 
     def __init__(self, context: Context, settings: PortfolioSettings) -> None:
         super().__init__(context, settings)
@@ -43,15 +42,6 @@ class Portfolio(Strategy):
         self._search = self._turns()
         self._losses: Any = None
         self._spent, self._best, self._lowest = 0, np.full(self.space.size, 0.5), math.inf
-
-    @classmethod
-    def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        if space.size > MAX_DIMENSION:
-            raise InputError(
-                f"portfolio handles up to {MAX_DIMENSION:,} dimensions, but this space has {space.size:,}. "
-                "Use separable."
-            )
-        return {}
 
     def _turns(self) -> Search[None]:
         size, random, horizon = self.space.size, self._random, max(self.settings.horizon, SHORTEST_PLAN)

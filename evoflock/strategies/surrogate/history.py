@@ -8,6 +8,8 @@ from evoflock.search.results import COMPLETE, FAILED, INFEASIBLE, PRUNED, Result
 from evoflock.search.space.base import Array
 
 LEADERS, NEAREST = 5, 0.2
+FAILURE = 0
+"""Its column among the conditions."""
 LARGEST = 1e100
 """Sums of squares of larger losses would overflow."""
 

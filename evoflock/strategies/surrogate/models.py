@@ -89,15 +89,13 @@ class Models:
             models.append(_loss_model(history, losses, self.owners, drawn))
         return models
 
-    def of_conditions(self, history: History) -> list[Process]:
-        """Of those that some trials have broken."""
-        processes = []
+    def of_conditions(self, history: History) -> dict[int, Process]:
+        """By column, of those that some trials have broken."""
+        processes = {}
         for column, values in enumerate(history.conditions().T):
             if (values > 0).any() and _varies(values):
-                known = ~np.isnan(values)
-                processes.append(
-                    Process(history.features[known], self.owners, values[known], self._shape(False, column))
-                )
+                known, shape = ~np.isnan(values), self._shape(False, column)
+                processes[column] = Process(history.features[known], self.owners, values[known], shape)
         return processes
 
     def near_the_best(self, shape: Shape) -> LocalModel | None:

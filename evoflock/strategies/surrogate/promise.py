@@ -1,7 +1,7 @@
 """How promising a candidate is: the log of its expected gain, times the chance that it is feasible."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
@@ -9,7 +9,7 @@ from scipy.special import erfcx, log_ndtr, ndtr
 from evoflock.search.results import FAILED
 from evoflock.search.space.base import Array
 from evoflock.strategies.cube import nearest_failed
-from evoflock.strategies.surrogate.history import History
+from evoflock.strategies.surrogate.history import FAILURE, History
 from evoflock.strategies.surrogate.models import LocalModel, LossModel
 from evoflock.strategies.surrogate.process import Process
 
@@ -22,7 +22,7 @@ DIRECTIONS, DRAWS = 64, 8
 NADIR, BEYOND_NADIR = 0.9, 1.2
 """The worst corner lies this far beyond the front, or beyond this quantile of each loss."""
 CAUTION = 8
-"""The power of the chance of being feasible. With 1, a third of the trials beside a region that fails land in it."""
+"""The power of the chance of not failing. With 1, a third of the trials beside a region that fails land in it."""
 
 
 def log_improvement(mean: Array, spread: Array, best: float) -> Array:
@@ -125,22 +125,22 @@ class FrontGain(Gain):
 class Promise:
     """Without a `gain`, while nothing is feasible, it is the chance alone."""
 
-    def __init__(self, gain: Gain | None, conditions: Sequence[Process], history: History) -> None:
+    def __init__(self, gain: Gain | None, conditions: Mapping[int, Process], history: History) -> None:
         self.gain, self.conditions = gain, conditions
         self._tried, self._failed = history.features, history.statuses == FAILED
 
     def __call__(self, features: Array) -> Array:
         total = self.gain(features) if self.gain else np.zeros(len(features))
-        for condition in self.conditions:
+        for column, condition in self.conditions.items():
             mean, spread = condition.predict(features)
-            total += CAUTION * log_ndtr(-mean / spread)
+            total += (CAUTION if column == FAILURE else 1) * log_ndtr(-mean / spread)
         # Once a search has converged, the only doubt left would otherwise draw it to where trials fail.
         return np.asarray(total - PROHIBITIVE * nearest_failed(features, self._tried, self._failed))
 
     def believe(self, features: Array) -> None:
         """These points are being scored."""
         feasible = np.ones(len(features), bool)
-        for condition in self.conditions:
+        for condition in self.conditions.values():
             feasible &= condition.predict(features)[0] <= 0
             condition.believe(features)
         if self.gain:

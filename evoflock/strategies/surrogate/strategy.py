@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 from threadpoolctl import ThreadpoolController
 
-from evoflock.search.errors import InputError
 from evoflock.search.results import Results
 from evoflock.search.space.base import Array, Space, Values
 from evoflock.search.strategy import Context, LookaheadSettings, Strategy
@@ -16,7 +15,6 @@ from evoflock.strategies.surrogate.history import History
 from evoflock.strategies.surrogate.models import LossModel, Models
 from evoflock.strategies.surrogate.promise import FrontGain, Gain, Improvement, LocalImprovement, Promise
 
-MAX_DIMENSION = 1000
 OPENING, FEWEST_TOLD = 8, 4
 LOCAL_EVERY = 3
 """One trial in so many is chosen by a model of the best trial's neighbours."""
@@ -31,6 +29,7 @@ class SurrogateSettings(LookaheadSettings):
 class Surrogate(Strategy):
     Settings = SurrogateSettings
     several_objectives = True
+    most_genes = 1000
 
     def __init__(self, context: Context, settings: SurrogateSettings) -> None:
         super().__init__(context, settings)
@@ -43,11 +42,6 @@ class Surrogate(Strategy):
 
     @classmethod
     def defaults(cls, space: Space, given: dict[str, Any]) -> dict[str, Any]:
-        if space.size > MAX_DIMENSION:
-            raise InputError(
-                f"surrogate handles up to {MAX_DIMENSION:,} dimensions, but this space has {space.size:,}. "
-                "Use separable."
-            )
         return {} if "population" in given else {"ramp": 32}
 
     def _spread_out(self, count: int) -> Array:

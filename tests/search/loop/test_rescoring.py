@@ -80,3 +80,9 @@ def test_on_a_vector():
 def test_what_it_cannot_do_is_refused(settings):
     with pytest.raises(ef.InputError, match="noisy"):
         minimize(noisy, X, noisy=True, **settings)
+
+
+def test_a_comparison_is_of_the_fresh_scores():
+    settings = {"objective": noisy, "space": X, "budget": 30, "noisy": True, "workers": 1, "quiet": True}
+    compared = ef.compare(strategy=["random", "de"], seeds=1, **settings).runs.set_index("strategy")["score"]
+    assert compared["random"] == ef.run(strategy="random", **settings).best_score
