@@ -1,4 +1,4 @@
-"""What `tpe` costs a trial and what it finds, against Optuna's own loop with its whole history.
+"""What the default strategy costs a trial and what it finds, against Optuna's own loop with its whole history.
 
 The function is instant, with six real parameters, two whole ones and a choice. Its lowest value is 0.
 """
@@ -51,5 +51,5 @@ def measure(search, trials, seeds):
 def rows():
     for trials, seeds in ((100, 20), (1000, 5), (10_000, 1)):
         mine, theirs = (alone(measure, search, trials, seeds) for search in (ours, optunas))
-        job = f"`tpe`, {trials:,} trials, {seeds} seed{'s' * (seeds > 1)}"
+        job = f"`auto`, {trials:,} trials, {seeds} seed{'s' * (seeds > 1)}"
         yield from paired(job, ["ms a trial", "best loss"], mine, {"Optuna": theirs})

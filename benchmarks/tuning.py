@@ -37,7 +37,7 @@ def ours(settings, limit_s, target):
     from evoflock.search.loop.start import search
     from evoflock.search.store.folder import RunFolder
 
-    # The horizon and the budget do not change which candidates `tpe` tries.
+    # The horizon and the budget do not change which candidates the default strategy tries.
     run, reached = prepared(**settings, budget=100_000, timeout=limit_s), [math.inf, TRIALS]
 
     def watch(tally):
