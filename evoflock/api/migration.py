@@ -31,6 +31,12 @@ def _known_of_the_release(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {"as_in_first_release": True} | ({"task": "regression"} if by_amounts and inferred else {})
 
 
+def as_it_was_asked(settings: Mapping[str, Any], header: Header) -> Mapping[str, Any]:
+    """A run of format 1 whose journal has no points must ask for the same ones again."""
+    without_points = header.format == 1 and header.parameters is None and not header.scores[1:]
+    return merged(settings, {"strategy": {"as_in_first_release": True}}) if without_points else settings
+
+
 def as_it_was_read(
     settings: Mapping[str, Any], fingerprint: str | None, make: Callable[[Mapping[str, Any]], tuple[T, Assembled]]
 ) -> tuple[T, dict[str, Any]]:

@@ -96,7 +96,7 @@ def test_regression_is_scored_on_the_targets_own_scale():
         return patients(300, seed).assign(sick=lambda frame: 5000 + 100 * frame["age"] + 30 * frame["noise"] ** 2)
 
     test = measured(1)
-    found = run(**SICK, data=measured(0), test_data=test, budget=8, metric="mae")
+    found = run(**SICK | {"training": QUICK | {"epochs": 30}}, data=measured(0), test_data=test, budget=8, metric="mae")
     predicted = found.model.predict(test)
     assert found.result["test"] == pytest.approx(
         {

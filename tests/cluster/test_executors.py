@@ -172,11 +172,7 @@ def test_async_trials_are_pruned_on_the_reports_of_those_still_running(actors, t
 RUNS = {
     "random sleeps": {"objective": sleepy, "space": SPACE, "strategy": "tpe", "budget": 50},
     "auto, noisy": {"objective": lambda p: sleepy(p) + np.random.rand(), "space": SPACE, "noisy": True, "budget": 50},
-    "auto on a vector": {
-        "objective": lambda x: time.sleep(0.01) or float(np.abs(x).sum()),
-        "vector": {"size": 6, "low": -1, "high": 2},
-        "budget": 220,
-    },
+    "portfolio": {"objective": sleepy, "space": SPACE, "strategy": "portfolio", "budget": 120},
     "global generators": {"objective": lambda p: np.random.rand(), "space": SPACE, "strategy": "ga", "budget": 80},
     "slow islands": {
         "objective": sleepy,

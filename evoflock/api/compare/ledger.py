@@ -42,9 +42,9 @@ class Ledger:
         return [name for name in changed if name not in self.changing]
 
     def _check_pairing(self, pairing: Pairing, before: Paired, same_code: bool) -> None:
-        # Format 1 has digests of files here, and a default population is that of the first start.
+        # Format 1 has digests of files here, and some defaults are those of the first start.
         passed = {"the objective file", "the model file", "the strategy file"}
-        passed |= set() if "population" in pairing.settings["strategy"] else {"strategy.population"}
+        passed |= {f"strategy.{key}" for key in ("population", "history") if key not in pairing.settings["strategy"]}
         changed = [key for key in changed_settings(before.identity, pairing.identity()) if key not in passed]
         if before.behaviour is None:
             now = pairing.identity()
@@ -99,6 +99,7 @@ class Ledger:
         """As at the first start, so that runs which are added later follow the same schedules."""
         record = self.pairings[pairing.problem, pairing.strategy]
         first = {"horizon": int(record.horizon)}
+        first |= {"history": history} if (history := record.identity.get("strategy.history")) else {}
         evolves = pairing.sample.plan.recipe.kind.evolves
         return first | {"population": record.identity["strategy.population"]} if evolves else first
 

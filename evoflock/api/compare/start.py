@@ -15,6 +15,7 @@ from evoflock.api.compare.outcome import conduct_and_keep
 from evoflock.api.compare.pairing import RUNS, Pairing, Repeat
 from evoflock.api.compare.plan import ComparisonPlan, design
 from evoflock.api.compare.spec import collect_comparison
+from evoflock.api.migration import as_it_was_asked
 from evoflock.api.results.comparison import CURVES, EXPORTS, RUNS_TABLE, Comparison
 from evoflock.api.running.launch import interruptible, new_folder
 from evoflock.api.running.progress import LINE_EVERY_S
@@ -43,8 +44,10 @@ class _Runs:
         self.shown = time.monotonic()
 
     def _workflow(self, executor: Executor, pairing: Pairing, repeat: Repeat, finishing: Finishing) -> Workflow[None]:
-        prepared = prepare(pairing.run_settings(repeat, self.ledger.first_strategy(pairing)))
+        settings = pairing.run_settings(repeat, self.ledger.first_strategy(pairing))
         folder = RunFolder(self.ledger.folder.path / pairing.path(repeat))
+        begun = folder.holds_run() and not folder.never_began()
+        prepared = prepare(as_it_was_asked(settings, folder.header()) if begun else settings)
         yield from conduct_and_keep(prepared, folder, finishing, partial(self.ledger.keep, pairing, repeat))
         executor.release(prepared.plan.objective)
         self.done += 1

@@ -19,7 +19,7 @@ from evoflock.api.resuming.behaviour import (
     recorded_behaviour,
 )
 from evoflock.api.resuming.files import file_digests
-from evoflock.api.spec import IN_MEMORY, Spec, collect, merged, read_spec
+from evoflock.api.spec import IN_MEMORY, Spec, collect, read_spec
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.loop.tally import MISTAKE
@@ -107,10 +107,7 @@ def _prepare_released(settings: Mapping[str, Any], folder: RunFolder) -> Prepare
     def make(settings: Mapping[str, Any]) -> tuple[Prepared, Assembled]:
         return (prepared := prepare(settings)), prepared.assembled
 
-    header = folder.header()
-    identity = header.identity
-    if header.parameters is None and not header.scores[1:]:
-        settings = merged(settings, {"strategy": {"as_in_first_release": True}})
+    identity, settings = folder.header().identity, released.as_it_was_asked(settings, folder.header())
     prepared, keys = released.as_it_was_read(settings, identity["the data"], make)
     now = prepared.identity()
     changed = changed_settings(identity, now)
