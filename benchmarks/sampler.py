@@ -44,7 +44,7 @@ def measure(search, trials, seeds):
     """Milliseconds a trial, and the geometric mean of the best losses."""
     search(20, 0)
     began = time.perf_counter()
-    best = geometric_mean([search(trials, seed) for seed in range(seeds)])
+    best = geometric_mean([max(search(trials, seed), 1e-30) for seed in range(seeds)])
     return 1000 * (time.perf_counter() - began) / trials / seeds, best
 
 

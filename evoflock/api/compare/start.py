@@ -46,8 +46,7 @@ class _Runs:
     def _workflow(self, executor: Executor, pairing: Pairing, repeat: Repeat, finishing: Finishing) -> Workflow[None]:
         settings = pairing.run_settings(repeat, self.ledger.first_strategy(pairing))
         folder = RunFolder(self.ledger.folder.path / pairing.path(repeat))
-        begun = folder.holds_run() and not folder.never_began()
-        prepared = prepare(as_it_was_asked(settings, folder.header()) if begun else settings)
+        prepared = prepare(as_it_was_asked(settings, folder.header()) if folder.holds_run() else settings)
         yield from conduct_and_keep(prepared, folder, finishing, partial(self.ledger.keep, pairing, repeat))
         executor.release(prepared.plan.objective)
         self.done += 1
