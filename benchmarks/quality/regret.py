@@ -25,7 +25,7 @@ def _random_losses(name, seed):
 def measure(name, tuner, seed, budget):
     """One run. If the optimiser raises, the trials until then count."""
     problem = sets.find(name)(seed)
-    attempt, spent, error, answer = Attempt(problem, seed), {}, None, None
+    attempt, error, answer = Attempt(problem, seed), None, None
     began = time.process_time()
     with warnings.catch_warnings(action="ignore"):
         try:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.search.results import Detail, Score
+from evoflock.search.results import Detail, Score, excess
 from evoflock.search.space.base import Array, Space, Values
 
 STEP = 1e-8
@@ -43,7 +43,7 @@ class Descent:
         for row, (loss, constraints) in enumerate(zip(self._score.as_loss(scores[:, 0]), stated, strict=True)):
             if np.isfinite(loss) and len(constraints) == self._constraints:
                 table[row] = loss, *constraints
-            rank = sum(max(value, 0) for value in constraints), loss
+            rank = excess(constraints), loss
             if np.isfinite(loss) and rank < (self._excess, self._loss):
                 self.best, (self._excess, self._loss) = values[row : row + 1], rank
                 self.detail = Detail(constraints=constraints) if constraints else Detail()

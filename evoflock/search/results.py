@@ -51,6 +51,11 @@ def ranked(losses: Array, trials: Array, statuses: Array | None = None) -> Array
     return np.lexsort((trials, losses) if statuses is None else (trials, losses, statuses))
 
 
+def excess(constraints: Sequence[float]) -> float:
+    """How far they are broken, in all."""
+    return sum(max(value, 0) for value in constraints)
+
+
 def pareto(losses: Array) -> Array:
     """For each row of losses, whether it is finite and no other row is as low in all and lower in one."""
     front = np.zeros(len(losses), bool)
@@ -172,8 +177,8 @@ class Results:
         losses = np.where(np.isnan(self.losses[:, 0]), np.inf, self.losses[:, 0])
         if self.details:
             for row in np.flatnonzero(self.statuses == INFEASIBLE):
-                excess = sum(max(value, 0) for value in self.details[row]["constraints"])
-                losses[row] = INFEASIBLE_FROM * max(1, excess / SLIGHTEST_EXCESS)
+                broken_by = excess(self.details[row]["constraints"])
+                losses[row] = INFEASIBLE_FROM * max(1, broken_by / SLIGHTEST_EXCESS)
         return losses
 
     @property

@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 from evoflock.search.results import Results
 from evoflock.search.space.base import Array, Space, Values
 from evoflock.search.strategy import Context, PopulationSettings
+from evoflock.strategies.cube import mirrored
 from evoflock.strategies.distribution import Distribution
 
 _threads = ThreadpoolController()
@@ -68,7 +69,7 @@ class CMA(Distribution):
             self._now = now = self._deap(random, first=not round)
             self._samples = now.centroid + now.sigma * random.normal(size=(now.lambda_, now.dim)) @ now.BD.T
         low, high = self.space.low, self.space.high
-        self._genes = (low + (high - low) * (1 - np.abs(self._samples % 2 - 1))).clip(low, high)
+        self._genes = (low + (high - low) * mirrored(self._samples)).clip(low, high)
         return self.space.decode(self._genes)
 
     def tell(self, round: int, values: Values, results: Results) -> None:

@@ -56,3 +56,8 @@ def nearest_failed(features: Array, tried: Array, failed: Array) -> Array:
     # The squared distance, less the part that is the same for every point tried.
     apart = np.square(tried).sum(axis=1) - 2 * np.einsum("ik,jk->ij", features, tried)
     return np.asarray(failed[apart.argmin(axis=1)])
+
+
+def mirrored(samples: Array) -> Array:
+    """Brought into the cube, whose faces are mirrors."""
+    return np.asarray(1 - np.abs(samples % 2 - 1))

@@ -59,7 +59,7 @@ def default_budget(kind: type[Strategy] | None, assembled: Assembled, schedule: 
         return 100 if objective.scores[1:] or schedule == "async" else objective.space.customs.budget
     if kind.descends:
         return 256
-    return objective.space.customs.evolving_budget if issubclass(kind, Population) or kind.waits else 100
+    return objective.space.customs.budget if issubclass(kind, Population) or kind.waits else 100
 
 
 def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembled, budget: int) -> Recipe:

@@ -27,10 +27,10 @@ class Customs(NamedTuple):
     modelled_budget: int
     """The most evaluations for which a Gaussian process is the best choice."""
     budget: int
+    """Of `auto`, and of a strategy that evolves."""
     population: int
     draws: int
     """A round of a strategy that learns nothing."""
-    evolving_budget: int
 
 
 class Visited:

@@ -21,7 +21,7 @@ class Bits(Discrete):
         super().__init__(size)
         self.low, self.high = np.zeros(size), np.ones(size)
         modelled = 500 if size <= 200 else 0
-        self.customs = Customs("ga", modelled, budget=10_000, population=20, draws=32, evolving_budget=10_000)
+        self.customs = Customs("ga", modelled, budget=10_000, population=20, draws=32)
 
     def decode(self, genes: Array) -> Values:
         return genes >= 0.5

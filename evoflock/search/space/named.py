@@ -42,7 +42,7 @@ class Named(Space):
         self.size = max(1, len(self.free))
         self.low, self.high = np.zeros(self.size), np.ones(self.size)
         modelled = 50_000 if self.size <= 200 else 0
-        self.customs = Customs("de", modelled, budget=100, population=26, draws=32, evolving_budget=100)
+        self.customs = Customs("de", modelled, budget=100, population=26, draws=32)
 
     @classmethod
     def from_spec(cls, table: Mapping[str, Any]) -> Self:

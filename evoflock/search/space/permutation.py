@@ -28,7 +28,7 @@ class Permutation(Discrete):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.low, self.high = np.zeros(size), np.full(size, size - 1.0)
-        self.customs = Customs("ga", modelled_budget=0, budget=10_000, population=20, draws=32, evolving_budget=10_000)
+        self.customs = Customs("ga", modelled_budget=0, budget=10_000, population=20, draws=32)
 
     def decode(self, genes: Array) -> Values:
         return genes.argsort(axis=1, kind="stable").argsort(axis=1)

@@ -43,7 +43,7 @@ class Vector(Arrays):
         most = MOST_GENES // self.size
         modelled = min(300, 30 * self.size) if self.size <= 200 else 0
         population, draws = min(100 if self.size > 20 else 50, most), min(200, most)
-        self.customs = Customs("de", modelled, 10_000, population, draws, evolving_budget=10_000)
+        self.customs = Customs("de", modelled, 10_000, population, draws)
 
     @classmethod
     def from_spec(cls, table: Mapping[str, Any]) -> Self:

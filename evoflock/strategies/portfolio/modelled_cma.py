@@ -6,6 +6,7 @@ import numpy as np
 
 from evoflock.search.results import INFEASIBLE_FROM
 from evoflock.search.space.base import Array
+from evoflock.strategies.cube import mirrored
 from evoflock.strategies.portfolio import Search
 from evoflock.strategies.portfolio.gaussian import Gaussian
 from evoflock.strategies.portfolio.quadratic import Quadratic
@@ -13,11 +14,6 @@ from evoflock.strategies.portfolio.quadratic import Quadratic
 TRUSTED, USELESS = 0.85, 0.5
 """Kendall's tau above which the model ranks a generation, and below which the next is scored in one round."""
 JUDGED_ON, RETRY_EVERY, LARGEST_MODELLED = 15, 3, 60
-
-
-def mirrored(samples: Array) -> Array:
-    """The faces of the cube are mirrors."""
-    return np.asarray(1 - np.abs(samples % 2 - 1))
 
 
 def _rank(points: Array, model: Quadratic, first: int) -> Search[tuple[Array, Array, float]]:
@@ -38,8 +34,8 @@ def _rank(points: Array, model: Quadratic, first: int) -> Search[tuple[Array, Ar
     return losses, losses, agreement
 
 
-def evolve(gaussian: Gaussian, fewest: int, random: np.random.Generator) -> Search[float]:
-    """Until it has converged or stalled. A round has at least `fewest` points. Gives its lowest loss."""
+def evolve(gaussian: Gaussian, fewest: int, random: np.random.Generator) -> Search[None]:
+    """Until it has converged or stalled. A round has at least `fewest` points."""
     size, population = len(gaussian.mean), gaussian.population
     model, agreement = Quadratic(gaussian), 0.0
     bests: list[float] = []
@@ -61,7 +57,7 @@ def evolve(gaussian: Gaussian, fewest: int, random: np.random.Generator) -> Sear
         gaussian.update(samples[ranking.argsort(kind="stable")])
         bests.append(float(np.nanmin(losses)))
         if _is_spent(gaussian, bests, window):
-            return min(bests)
+            return
 
 
 def _is_spent(gaussian: Gaussian, bests: list[float], window: int) -> bool:

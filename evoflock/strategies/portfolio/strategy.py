@@ -9,7 +9,7 @@ from pydantic import Field
 from threadpoolctl import ThreadpoolController
 
 from evoflock.search.results import Results
-from evoflock.search.space.base import Array, Values
+from evoflock.search.space.base import Values
 from evoflock.search.strategy import Context, Strategy, StrategySettings
 from evoflock.strategies.portfolio import Search
 from evoflock.strategies.portfolio.coordinates import along_each_gene, is_separable
@@ -65,8 +65,8 @@ class Portfolio(Strategy):
     def ask(self, round: int) -> Values:
         # BLAS gives other last bits with more threads.
         with _threads.limit(limits=1), np.errstate(all="ignore"):
-            self._points: Array = self._search.send(self._losses)
-        self._genes = self.space.genes_at(self._points)
+            points = self._search.send(self._losses)
+        self._genes = self.space.genes_at(points)
         return self.space.decode(self._genes)
 
     def tell(self, round: int, values: Values, results: Results) -> None:

@@ -20,8 +20,6 @@ ROUGH = -3.0
 """A loss with more than this log of noise has nothing for a local model to find."""
 NEIGHBOURS, NEIGHBOURS_A_GENE, TRUSTED = 10, 5, 0.7
 
-Column = Callable[[History], Array]
-
 
 class LossModel(NamedTuple):
     process: Process
@@ -100,9 +98,9 @@ class Models:
 
     def near_the_best(self, shape: Shape) -> LocalModel | None:
         """Fitted to the best trial's neighbours alone, it finds digits that the whole process takes for noise."""
-        history, losses = self.history, self.history.final_losses()[:, 0]
         if shape.noise > ROUGH:
             return None
+        history, losses = self.history, self.history.final_losses()[:, 0]
         # Genes that matter little may lie up to five times as far.
         stretch = np.exp(shape.lengths - shape.lengths.min()).clip(max=5)
         offsets = history.features - history.features[history.leaders()[0]]
