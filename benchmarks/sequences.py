@@ -99,7 +99,7 @@ def optuna_search(frame, seed):
 
     series = Series.read({"path": frame}, "", 0)
     model = ConvolutionalLSTM(series.task)
-    space, training = model.ranges(series), model.training_defaults()
+    space, training = model.ranges(series), model.training_defaults(series)
     series.make_room(max(space["window"]))
     folds = {window: folds_of(series, window, training["folds"]) for window in space["window"]}
     named = Named(space)

@@ -77,7 +77,7 @@ class Problem:
 
         training = examples(split.train, self.data.emphasis(split.train))
         validation = training if split.valid is split.train else examples(split.valid, None)
-        return Fold(training, validation, encoder.constants())
+        return Fold(training, validation, encoder.constants(), encoder.input_kinds())
 
     def prepared(self, scheme: Scheme, encoding: Hashable) -> EncodedFolds:
         found = self._prepared.pop((scheme, encoding), None)

@@ -46,3 +46,7 @@ class Hyper(Settings):
     momentum: float = Field(0.0, ge=0, lt=1)
     rho: float = Field(0.95, gt=0, lt=1)
     batch_size: int = Field(32, ge=0)
+    beta2: float = Field(0.999, gt=0, lt=1)
+    cosine_epochs: int = Field(0, ge=0)
+    averaging: float = Field(0.0, ge=0, lt=1)
+    label_smoothing: float = Field(0.0, ge=0, lt=1)

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from evoflock.models.data import splitting
 from evoflock.models.data.new_rows import NewRows
+from evoflock.models.stack.network import Columns
 from evoflock.models.task import PredictionTask
 from evoflock.search.errors import InputError
 from evoflock.search.seeds import stream
@@ -72,6 +73,10 @@ class Encoder(ABC):
     def constants(self) -> Array | None:
         """What this fold's networks use but do not train, such as a vector for each code."""
         return None
+
+    def input_kinds(self) -> Columns:
+        """What kinds of input a network may embed."""
+        return Columns()
 
     def table(self, raw: Any, outputs: Array) -> pd.DataFrame | None:
         """The columns of predictions, where they are not the usual ones."""

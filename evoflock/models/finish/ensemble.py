@@ -43,9 +43,10 @@ class Ensemble:
         self.encoders, self.thresholds = list(encoders), list(thresholds)
         self.calibration = calibration
         constants = stacked([encoder.constants() for encoder in encoders])
+        columns = max(encoder.input_kinds() for encoder in encoders)
         with torch.inference_mode(False):
             given = None if constants is None else torch.tensor(constants)
-            frame = Frame(tuple(inputs), self.task.outputs, len(encoders), 1, torch.device("cpu"), given)
+            frame = Frame(tuple(inputs), self.task.outputs, len(encoders), 1, torch.device("cpu"), given, columns)
             self.stack = model.stack([model.design(params).architecture], frame)
             self.stack.named(0)
 

@@ -20,7 +20,7 @@ class ArctanNetwork(Perceptron):
     name = "arctan"
     sample = "blood_storage"
 
-    def training_defaults(self) -> dict[str, Any]:
+    def training_defaults(self, data: Table) -> dict[str, Any]:
         return {"epochs": 500, "patience": 0, "goal": 0.05} if self.paper else {"epochs": 300, "patience": 30}
 
     @property

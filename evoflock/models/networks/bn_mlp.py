@@ -21,7 +21,7 @@ class BatchNormMLP(Perceptron):
         plausible = ["pregnancies", "skin_thickness", "pedigree", "age"]
         return {"outliers": "mean", "keep_outliers": plausible} if preset == "paper" else {}
 
-    def training_defaults(self) -> dict[str, Any]:
+    def training_defaults(self, data: Table) -> dict[str, Any]:
         return {"weight_range": 0.25} | ({"epochs": 175, "patience": 0} if self.paper else {})
 
     def search_defaults(self, search: str, data: Table) -> dict[str, Any]:

@@ -16,7 +16,7 @@ class BackPropagation(Perceptron):
     name = "bp"
     sample = "diabetes"
 
-    def training_defaults(self) -> dict[str, Any]:
+    def training_defaults(self, data: Table) -> dict[str, Any]:
         return {"epochs": 100, "patience": 0, "goal": 0.001} if self.paper else {"epochs": 200, "weight_range": 0.5}
 
     @property

@@ -26,7 +26,7 @@ class ConvolutionalLSTM(RecurrentModel):
     Encoder = SeriesEncoder
     Parameters = SeriesHyper
 
-    def training_defaults(self) -> dict[str, Any]:
+    def training_defaults(self, data: Any) -> dict[str, Any]:
         return {"folds": 3, "epochs": 60, "finalists": 3, "weight_range": 0.3}
 
     def search_defaults(self, search: str, data: Series) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Doc2VecBiLSTM(RecurrentModel):
     Encoder = VisitEncoder
     Parameters = VisitHyper
 
-    def training_defaults(self) -> dict[str, Any]:
+    def training_defaults(self, data: Any) -> dict[str, Any]:
         return {"folds": 3, "epochs": 30, "patience": 2, "finalists": 2, "weight_range": 0.2}
 
     def search_defaults(self, search: str, data: Visits) -> dict[str, Any]:

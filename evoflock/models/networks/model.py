@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 from evoflock.models.data.dataset import Dataset, Encoder
@@ -31,7 +31,7 @@ class Design:
     def company(self) -> Hashable:
         """Designs that agree on this can share a stack."""
         shape = self.architecture if self.update.optimizer == "lm" else None
-        return self.update.optimizer, self.batch_size, self.encoding, shape
+        return self.update.optimizer, self.update.beta2, self.batch_size, self.encoding, shape
 
 
 class Model(ABC):
@@ -55,7 +55,7 @@ class Model(ABC):
         """Its own defaults for the `[data]` table."""
         return {}
 
-    def training_defaults(self) -> dict[str, Any]:
+    def training_defaults(self, data: Any) -> dict[str, Any]:
         """Its own defaults for the `[training]` table."""
         return {}
 
@@ -106,7 +106,7 @@ class Model(ABC):
 
     def design(self, params: Params) -> Design:
         hyper = self.hyper(params)
-        update = Update(hyper.optimizer, hyper.lr, hyper.weight_decay, hyper.l2, hyper.momentum, hyper.rho)
+        update = Update(**{setting.name: getattr(hyper, setting.name) for setting in fields(Update)})
         batch_size = 0 if hyper.optimizer == "lm" else hyper.batch_size
         return Design(self.architecture(hyper), update, batch_size, self.encoding(hyper))
 

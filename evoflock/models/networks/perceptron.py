@@ -7,18 +7,20 @@ from typing import Any
 
 from pydantic import Field
 
-from evoflock.models.data.table.encoder import Scaling, TableEncoder
+from evoflock.models.data.table.encoder import Coded, Scaling, TableEncoder
 from evoflock.models.data.table.table import Table
 from evoflock.models.networks.model import MAX_WEIGHTS, Design, Model
 from evoflock.models.settings import Hyper
 from evoflock.models.stack.dense import Dense, DenseStack
 from evoflock.models.stack.layers.activations import ActivationName
+from evoflock.models.stack.layers.embedding import Embedding
 from evoflock.search.errors import InputError
 from evoflock.search.space.base import Params
 from evoflock.search.space.named import Named
 from evoflock.search.space.parameters import Choice, Parameter
 
 MAX_LM_WEIGHTS = 2_000
+WHOLE_NUMBERS = ("width", "batch_size", "frequencies", "category_size", "cosine_epochs")
 
 _PER_LAYER = re.compile(r"(width|dropout)_([1-9]\d*)")
 
@@ -30,6 +32,10 @@ class PerceptronHyper(Hyper):
     batch_norm: bool = False
     dropout: float = Field(0.0, ge=0, lt=1)
     scaling: Scaling = "standard"
+    frequencies: int = Field(0, ge=0, le=64)
+    frequency_scale: float = Field(0.1, gt=0)
+    category_size: int = Field(0, ge=0, le=256)
+    gain_speed: float = Field(0.0, ge=0)
     layers: dict[str, Any] = Field({}, exclude=True)
     """Values for single layers, such as `width_2`."""
 
@@ -61,14 +67,14 @@ class Perceptron(Model):
 
     def architecture(self, hyper: PerceptronHyper) -> Dense:
         rates = hyper.per_layer("dropout")
-        return Dense(hyper.per_layer("width"), hyper.activation, hyper.batch_norm, rates if any(rates) else ())
+        embedding = Embedding(hyper.frequencies, hyper.frequency_scale, hyper.category_size, hyper.gain_speed)
+        return Dense(hyper.per_layer("width"), hyper.activation, hyper.batch_norm, rates * any(rates), embedding)
 
     def encoding(self, hyper: PerceptronHyper) -> Hashable:
-        return hyper.scaling
+        return Coded(hyper.scaling) if hyper.category_size else hyper.scaling
 
     def size(self, design: Design, data: Table) -> int:
-        ranks = len(data.numeric) if design.encoding == "whiten+rank" else 0
-        return int(design.architecture.size(data.width + ranks, self.task.outputs))
+        return int(design.architecture.size(*data.inputs(design.encoding), self.task.outputs))
 
     def override(self, base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         """`width` replaces `width_1`, `width_2`, ... as well."""
@@ -101,9 +107,9 @@ class Perceptron(Model):
     def check(self, space: Named, data: Table) -> None:
         parameters = space.parameters
         for name, parameter in parameters.items():
-            if name.startswith(("width", "batch_size")) and not hasattr(parameter, "options"):
+            if name.startswith(WHOLE_NUMBERS) and not hasattr(parameter, "options"):
                 raise InputError(f"space.{name} must be whole numbers: write its range without decimal points.")
-        sized = ("depth", "width", "dropout", "batch_norm")
+        sized = ("depth", "width", "dropout", "batch_norm", "frequencies", "category_size", "gain_speed")
         largest = self.design({name: _largest(p) for name, p in parameters.items() if name.startswith(sized)})
         weights = self.size(largest, data)
         if weights > MAX_WEIGHTS:
@@ -112,5 +118,7 @@ class Perceptron(Model):
         if isinstance(optimizer, Choice) and "lm" in optimizer.options:
             if largest.architecture.batch_norm or largest.architecture.dropout:
                 raise InputError('The optimizer "lm" needs batch_norm = false and dropout = 0.')
+            if largest.architecture.input_layers:
+                raise InputError('The optimizer "lm" needs frequencies, category_size and gain_speed to be 0.')
             if weights > MAX_LM_WEIGHTS:
                 raise InputError(f'The optimizer "lm" handles {MAX_LM_WEIGHTS:,} weights, but was given {weights:,}.')

@@ -32,7 +32,7 @@ class ModelObjective(Objective):
         """Read the data and check the settings. `spec` has the attributes of a run's spec."""
         data = kind.Data.read(kind.data_defaults(spec.preset) | spec.data, kind.sample, spec.seed)
         model = kind(data.task, spec.preset)
-        defaults = {key: value for key, value in model.training_defaults().items() if key in cls.Training.model_fields}
+        defaults = {key: value for key, value in model.training_defaults(data).items() if key in cls.Training.model_fields}
         training = cls.Training.parse(defaults | spec.training, "training")
         task = data.task.scored_by(training.metric)
         if training.class_weight:

@@ -6,7 +6,7 @@ fixed list of calls on fixed buffers.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, pairwise
 from typing import Any
@@ -17,9 +17,10 @@ from torch import Tensor
 from evoflock.models.stack.layers.activations import Activation, ActivationName
 from evoflock.models.stack.layers.batch_norm import MOMENTUM, BatchNorm
 from evoflock.models.stack.layers.dropout import Dropout
+from evoflock.models.stack.layers.embedding import Embed, Embedding, Gain
 from evoflock.models.stack.layers.layer import Block, Layer, Program, Site
 from evoflock.models.stack.layers.linear import Bias, Linear
-from evoflock.models.stack.network import Frame, Neighbours, Stack
+from evoflock.models.stack.network import Columns, Frame, Neighbours, Stack
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,28 @@ class Dense:
     batch_norm: bool = False
     dropout: tuple[float, ...] = ()
     """One rate a hidden layer, or none."""
+    embedding: Embedding = field(default_factory=Embedding)
 
     @property
-    def kind(self) -> tuple[bool, ActivationName, bool]:
-        return self.batch_norm, self.activation, any(self.dropout)
+    def kind(self) -> tuple[Any, ...]:
+        return len(self.input_layers), self.batch_norm, self.activation, any(self.dropout)
+
+    @property
+    def input_layers(self) -> list[type[Layer]]:
+        return [Embed, Gain] if self.embedding.gain_speed else [Embed] if self.embedding.widens else []
 
     @property
     def layers(self) -> list[type[Layer]]:
         """Of each hidden depth. A bias before batch norm has no true gradient, so there is none."""
         return [Linear, BatchNorm if self.batch_norm else Bias, Activation, *([Dropout] if any(self.dropout) else [])]
 
-    def size(self, inputs: int, outputs: int) -> int:
+    def sizes(self, inputs: int, columns: Columns, outputs: int) -> tuple[int, ...]:
+        """The inputs of each matrix, and then the outputs of the last."""
+        return sum(self.embedding.parts(inputs, columns)), *self.widths, outputs
+
+    def size(self, inputs: int, columns: Columns, outputs: int) -> int:
         """About how many weights it has."""
-        return sum((before + 1) * after for before, after in pairwise((inputs, *self.widths, outputs)))
+        return sum((before + 1) * after for before, after in pairwise(self.sizes(inputs, columns, outputs)))
 
 
 @dataclass
@@ -61,6 +71,8 @@ class DenseStack(Stack):
         self._layers: list[Layer] = []
         for _, group in groupby(self._alike, lambda alike: alike.architectures[0].kind):
             kindred = list(group)
+            entrance = Site("input", -1, [Block(*alike, frame.inputs[0], self._sizes(alike)[0]) for alike in kindred])
+            self._layers += [layer(self, entrance) for layer in kindred[0].architectures[0].input_layers]
             for depth in range(max(len(alike.architectures[0].widths) for alike in kindred)):
                 blocks = [self._block(alike, depth) for alike in kindred if depth < len(alike.architectures[0].widths)]
                 site = Site(f"hidden.{depth}", depth, blocks)
@@ -71,11 +83,14 @@ class DenseStack(Stack):
 
     @staticmethod
     def rank(architecture: Dense) -> Any:
-        return architecture.kind, architecture.widths
+        return architecture.kind, architecture.widths, architecture.embedding
+
+    def _sizes(self, alike: Neighbours) -> tuple[int, ...]:
+        architecture: Dense = alike.architectures[0]
+        return architecture.sizes(self.frame.inputs[0], self.frame.columns, self.frame.outputs)
 
     def _block(self, alike: Neighbours, depth: int) -> Block:
-        sizes = (*self.frame.inputs, *alike.architectures[0].widths, self.frame.outputs)
-        return Block(*alike, *list(pairwise(sizes))[depth])
+        return Block(*alike, *list(pairwise(self._sizes(alike)))[depth])
 
     def _compile(self, rows: int, training: bool) -> _Pass:
         if self.frame.copies == 1:

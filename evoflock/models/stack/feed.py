@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from evoflock.models.stack.network import Columns, Frame
 from evoflock.models.stack.rules import Rows
 from evoflock.search.space.base import Array
 
@@ -27,6 +28,7 @@ class Fold(NamedTuple):
     train: Examples
     valid: Examples
     constants: Array | None = None
+    columns: Columns = Columns()
 
 
 def widen(inputs: Array, width: int) -> Array:
@@ -60,6 +62,7 @@ class Feed:
         self.inputs, self.outputs = tuple(self._inputs.shape[1:]), self._targets.shape[1]
         constants = stacked([fold.constants for fold in folds])
         self.constants = None if constants is None else self._tensor(constants)
+        self.columns = max(fold.columns for fold in folds)
 
         # Short validation folds repeat rows, whose share of the loss is zero.
         longest = np.arange(max(self.valid_sizes))
@@ -77,6 +80,9 @@ class Feed:
         dtype = torch.float32 if array.dtype.kind == "f" else None
         with torch.inference_mode(False):
             return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=self.device)
+
+    def frame(self, batch: int) -> Frame:
+        return Frame(self.inputs, self.outputs, self.folds, batch, self.device, self.constants, self.columns)
 
     def batch(self, wanted: int) -> int:
         """The rows in a step. 0, or more than a fold has, asks for all of them."""

@@ -32,7 +32,8 @@ class Slot:
     def of(self, buffer: Tensor) -> Tensor:
         """Its view of a flat buffer, with shape (members, *shape)."""
         part = buffer[self.start : self.stop]
-        return part.view(-1, *self.shape[::-1]).mT if self.transposed else part.view(-1, *self.shape)
+        count = len(self.members)
+        return part.view(count, *self.shape[::-1]).mT if self.transposed else part.view(count, *self.shape)
 
 
 def span(slots: Sequence[Slot], buffer: Tensor) -> Tensor:
@@ -115,5 +116,5 @@ class Flat:
 
     def named(self, member: int) -> dict[str, Tensor]:
         """Views of one member's tensors."""
-        mine = [slot for slot in self.slots if member in slot.members]
+        mine = [slot for slot in self.slots if member in slot.members and slot.stop > slot.start]
         return {slot.name: slot.of(self.values)[member - slot.members.start] for slot in mine}

@@ -25,6 +25,10 @@ class Head(ABC):
     def curvature(self, outputs: Tensor) -> Tensor:
         """The diagonal of the Gauss-Newton estimate of the second derivative."""
 
+    def smoothed(self, targets: Tensor, shares: Tensor) -> Tensor:
+        """With these shares spread evenly over the classes. Numbers stay as they are."""
+        return targets
+
 
 class Squared(Head):
     def predict(self, outputs: Tensor) -> Tensor:
@@ -66,6 +70,9 @@ class Logistic(Head):
         p = self.predict(outputs)
         return p * (1 - p)
 
+    def smoothed(self, targets: Tensor, shares: Tensor) -> Tensor:
+        return targets.lerp(targets.new_full((), 0.5), shares)
+
 
 class Softmax(Logistic):
     def predict(self, outputs: Tensor) -> Tensor:
@@ -73,6 +80,9 @@ class Softmax(Logistic):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return outputs.log_softmax(dim=1).mul_(targets).neg_()
+
+    def smoothed(self, targets: Tensor, shares: Tensor) -> Tensor:
+        return targets.lerp(targets.new_full((), 1 / targets.shape[1]), shares)
 
 
 class Arctan(Head):

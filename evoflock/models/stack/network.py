@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import Any, ClassVar, NamedTuple
@@ -12,6 +12,15 @@ import torch
 from torch import Tensor
 
 from evoflock.models.stack.flat import Flat
+
+
+class Columns(NamedTuple):
+    """A table's inputs begin with numbers, and go on with the codes of categories."""
+
+    numbers: int = 0
+    coded: int = 0
+    levels: int = 0
+    """The codes of all columns are distinct, and below this."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class Frame:
     device: torch.device
     constants: Tensor | None = None
     """What each fold's encoder gives its networks to use but not to train, with the fold first."""
+    columns: Columns = field(default_factory=Columns)
 
 
 class Neighbours(NamedTuple):

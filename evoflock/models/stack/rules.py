@@ -1,7 +1,9 @@
 """Update rules. Each member has its own settings, and one call updates the whole stack."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -17,7 +19,7 @@ OptimizerName: TypeAlias = Literal["adam", "sgd", "adadelta", "lm"]
 
 @dataclass(frozen=True)
 class Update:
-    """One entry's optimiser. All entries of a stack have the same `optimizer`."""
+    """One entry's optimiser. All entries of a stack have the same `optimizer` and `beta2`."""
 
     optimizer: OptimizerName = "adam"
     lr: float = 1e-3
@@ -27,6 +29,18 @@ class Update:
     """Adds l2 / 2 times the sum of squared weights to the loss."""
     momentum: float = 0.0
     rho: float = 0.95
+    beta2: float = 0.999
+    cosine_epochs: int = 0
+    """If not 0, the rate falls to zero along a cosine over so many epochs, and training ends there."""
+    averaging: float = 0.0
+    """If not 0, the network that is validated and kept is a moving average of the weights, with this decay a step."""
+    label_smoothing: float = 0.0
+
+    def lr_in(self, epoch: int) -> float:
+        """Epochs count from 1."""
+        if not self.cosine_epochs:
+            return self.lr
+        return self.lr * (1 + math.cos(math.pi * min(1, (epoch - 1) / self.cosine_epochs))) / 2
 
 
 class Rows(NamedTuple):
@@ -58,6 +72,18 @@ class Rule(ABC):
         per_member = np.repeat(np.array(per_entry, np.float32), self.stack.frame.copies)
         return self.stack.weights.tensor(self.stack.weights.expand(per_member))
 
+    def _by_member(self, per_entry: Sequence[float]) -> Tensor:
+        return self.stack.weights.tensor(np.repeat(np.array(per_entry, np.float32), self.stack.frame.copies))
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Changes tensors in place only, so that a captured step sees it."""
+        return
+
+    @contextmanager
+    def as_kept(self) -> Iterator[None]:
+        """Meanwhile the stack holds the weights that are to be validated and kept."""
+        yield
+
     @abstractmethod
     def step(self, rows: Rows) -> None:
         """One update. It never waits for the device."""
@@ -68,17 +94,45 @@ class Gradient(Rule):
 
     def __init__(self, stack: Stack, head: Head, updates: Sequence[Update]) -> None:
         super().__init__(stack, head, updates)
+        self.annealed = any(update.cosine_epochs for update in updates)
         self.lr = self._setting([update.lr for update in updates])
+        if len({update.cosine_epochs for update in updates}) > 1:
+            self.lr = self.lr.expand_as(self.weights).clone()
         l2 = [update.l2 + (0 if self.decoupled else update.weight_decay) for update in updates]
         self.l2 = self._setting(l2) if any(l2) else None
+        smoothing = [update.label_smoothing for update in updates]
+        self.smoothing = self._by_member(smoothing)[:, None, None] if any(smoothing) else None
+        # The state is there even if unused, since the entries that use it may be the ones to leave the stack.
+        self.average, self.steps = self._zeros(), self.weights.new_zeros(())
+        self.shared.append(self.steps)
+        decays = [update.averaging for update in updates]
+        self.newest_share = self._setting([1 - decay for decay in decays]) if any(decays) else None
         self._prepare()
+
+    def begin_epoch(self, epoch: int) -> None:
+        if self.annealed:
+            self.lr.copy_(self._setting([update.lr_in(epoch) for update in self.updates]))
+
+    @contextmanager
+    def as_kept(self) -> Iterator[None]:
+        if self.newest_share is None:
+            yield
+            return
+        trained = self.weights.clone()
+        torch.where(self.steps > 0, self.average, trained, out=self.weights)
+        yield
+        self.weights.copy_(trained)
 
     def step(self, rows: Rows) -> None:
         outputs = self.stack.forward(rows.inputs, training=True).detach()
-        self.stack.backward(self.head.slope(outputs, rows.targets).mul_(rows.shares))
+        targets = rows.targets if self.smoothing is None else self.head.smoothed(rows.targets, self.smoothing)
+        self.stack.backward(self.head.slope(outputs, targets).mul_(rows.shares))
         if self.l2 is not None:
             self.grads.addcmul_(self.weights, self.l2)
         self._update()
+        if self.newest_share is not None:
+            # Until there are enough steps, it is their plain mean, so that the random start does not linger.
+            self.average.lerp_(self.weights, torch.maximum(self.newest_share, self.steps.add_(1).reciprocal()))
 
     @abstractmethod
     def _prepare(self) -> None: ...
@@ -103,7 +157,7 @@ class AdamMoments(NamedTuple):
     steps: Tensor
 
 
-def adam_direction(grads: Tensor, moments: AdamMoments, out: Tensor) -> None:
+def adam_direction(grads: Tensor, moments: AdamMoments, out: Tensor, beta2: float = 0.999) -> None:
     """Adam's step at a learning rate of 1. This is the one use of a private function of torch.
 
     The fused kernel takes a single rate. At rate 1 and decay 1 it erases its parameter and writes the bare step there.
@@ -111,7 +165,7 @@ def adam_direction(grads: Tensor, moments: AdamMoments, out: Tensor) -> None:
     moments.steps.add_(1)
     torch._fused_adamw_(
         [out], [grads], [moments.mean], [moments.square], [], [moments.steps],
-        lr=1.0, beta1=0.9, beta2=0.999, weight_decay=1.0, eps=1e-8, amsgrad=False, maximize=False,
+        lr=1.0, beta1=0.9, beta2=beta2, weight_decay=1.0, eps=1e-8, amsgrad=False, maximize=False,
     )  # fmt: skip
 
 
@@ -122,11 +176,20 @@ class Adam(Gradient):
         self.moments = AdamMoments(self._zeros(), self._zeros(), self.weights.new_zeros(()))
         self.shared.append(self.moments.steps)
         self.direction = torch.zeros_like(self.weights)
-        kept = [1 - update.lr * update.weight_decay for update in self.updates]
-        self.kept = self._setting(kept) if min(kept) < 1 else None
+        self.kept = self._setting(self._kept_in(1)) if min(self._kept_in(1)) < 1 else None
+        if self.kept is not None and self.annealed:
+            self.kept = self.kept.expand_as(self.weights if len(self.updates) > 1 else self.kept).clone()
+
+    def _kept_in(self, epoch: int) -> list[float]:
+        return [1 - update.lr_in(epoch) * update.weight_decay for update in self.updates]
+
+    def begin_epoch(self, epoch: int) -> None:
+        super().begin_epoch(epoch)
+        if self.kept is not None and self.annealed:
+            self.kept.copy_(self._setting(self._kept_in(epoch)))
 
     def _update(self) -> None:
-        adam_direction(self.grads, self.moments, out=self.direction)
+        adam_direction(self.grads, self.moments, self.direction, self.updates[0].beta2)
         if self.kept is not None:
             self.weights.mul_(self.kept)
         self.weights.addcmul_(self.direction, self.lr)
@@ -159,8 +222,7 @@ class LevenbergMarquardt(Rule):
         super().__init__(stack, head, updates)
         self.damping = self.weights.new_full((stack.members, 1), 1e-3)
         self.per_member.append(self.damping)
-        l2 = np.repeat([update.l2 + update.weight_decay for update in updates], stack.frame.copies)
-        self.l2 = stack.weights.tensor(l2.astype(np.float32))[:, None]
+        self.l2 = self._by_member([update.l2 + update.weight_decay for update in updates])[:, None]
 
     def _loss(self, outputs: Tensor, rows: Rows, vectors: Tensor) -> Tensor:
         fit = self.head.loss(outputs, rows.targets).mul_(rows.shares).sum((1, 2))

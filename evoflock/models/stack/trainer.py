@@ -8,7 +8,7 @@ import numpy as np
 
 from evoflock.models.stack.feed import Feed
 from evoflock.models.stack.heads import Head
-from evoflock.models.stack.network import Frame, Stack
+from evoflock.models.stack.network import Stack
 from evoflock.models.stack.runtime import computing as computing
 from evoflock.models.stack.session import Entry as Entry
 from evoflock.models.stack.session import Key as Key
@@ -59,7 +59,7 @@ class Trained:
     statistics: Any = None
     """With `keep_weights`: one vector a fold."""
 
-    def judge(self, epoch: int, loss: float, schedule: Regimen) -> bool:
+    def judge(self, epoch: int, loss: float, schedule: Regimen, cosine_epochs: int = 0) -> bool:
         """Take in a validation loss. Says whether this epoch is the one to keep, so far."""
         self.epochs = epoch
         if not np.isfinite(loss):
@@ -72,8 +72,9 @@ class Trained:
         keep = loss < self.loss or not schedule.patience
         if keep:
             self.loss, self.best_epoch = loss, epoch
-        stalled = 0 < schedule.patience <= epoch - self.progress_epoch
-        if stalled or epoch == schedule.epochs or loss <= schedule.goal:
+        # A falling rate often ends a plateau, so its patience is twice as long.
+        stalled = 0 < schedule.patience * (2 if cosine_epochs else 1) <= epoch - self.progress_epoch
+        if stalled or epoch == schedule.epochs or 0 < cosine_epochs <= epoch or loss <= schedule.goal:
             self.status = "complete"
         return keep
 
@@ -82,7 +83,7 @@ def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, s
     """Train every entry on every fold of `feed`, as one stack."""
     results = [Trained() for _ in entries]
     ranked = sorted(range(len(entries)), key=lambda i: kind.rank(entries[i].architecture))
-    frame = Frame(feed.inputs, feed.outputs, feed.folds, feed.batch(schedule.batch_size), feed.device, feed.constants)
+    frame = feed.frame(feed.batch(schedule.batch_size))
     shuffles = feed.epochs(frame.batch, [stream(*schedule.key, fold) for fold in range(feed.folds)])
     graphed = schedule.cuda_graphs and feed.device.type == "cuda"
     with computing(kind.autograd, feed.device):
@@ -93,10 +94,12 @@ def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, s
         first = 0 if not schedule.epochs or (schedule.patience and entries[0].start is not None) else 1
         for epoch in range(first, schedule.epochs + 1):
             if epoch:
+                session.rule.begin_epoch(epoch)
                 session.epoch(feed, next(shuffles), graphed)
             if epoch % schedule.every and epoch < schedule.epochs:
                 continue
-            _review(session, present, feed, schedule, epoch)
+            with session.rule.as_kept():
+                _review(session, present, feed, schedule, epoch)
             running = np.array([result.status == "running" for result in present])
             if not running.any():
                 break
@@ -116,7 +119,7 @@ def _review(session: Session, present: list[Trained], feed: Feed, schedule: Regi
             continue
         if schedule.penalised:
             losses[at] += entry.update.l2 / 2 * np.vdot(weights[at], weights[at]) / feed.folds
-        if result.judge(epoch, float(losses[at]), schedule):
+        if result.judge(epoch, float(losses[at]), schedule, entry.update.cosine_epochs):
             result.outputs = outputs[at].copy()
             if schedule.keep_weights:
                 result.weights, result.statistics = weights[at].copy(), statistics[at].copy()

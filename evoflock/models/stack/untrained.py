@@ -7,7 +7,7 @@ import torch
 
 from evoflock.models.stack.feed import EVALUATION_ROWS, Feed, pieces
 from evoflock.models.stack.heads import Head
-from evoflock.models.stack.network import Frame, Stack
+from evoflock.models.stack.network import Stack
 from evoflock.models.stack.runtime import computing
 from evoflock.search.seeds import stream
 from evoflock.search.space.base import Array
@@ -26,9 +26,7 @@ class UntrainedLoss:
         fitting = TILE_WORK[device.type] // (work * min(count, EVALUATION_ROWS))
         self.tile = min(MAX_TILE[device.type], max(1, fitting))
         with computing(kind.autograd):
-            self.stack = kind(
-                [architecture] * self.tile, Frame(feed.inputs, feed.outputs, 1, 1, device, feed.constants)
-            )
+            self.stack = kind([architecture] * self.tile, feed.frame(1))
             self.stack.initialise([stream(0)] * self.tile)
             self.size = len(self.stack.weights) // self.tile
             self.positions = self.stack.weights.order.argsort()

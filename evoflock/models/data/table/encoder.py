@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypeAlias
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,15 +13,26 @@ from evoflock.models.data.new_rows import NewRows
 from evoflock.models.data.table.columns import Features
 from evoflock.models.data.table.new_rows import read_rows
 from evoflock.models.data.table.novelty import Seen, SeenLabels, SeenNumbers, SeenScale
+from evoflock.models.stack.network import Columns
 from evoflock.search.space.base import Array
 
-Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax"]
+Scaling: TypeAlias = Literal["standard", "whiten", "whiten+rank", "minmax", "robust", "rank+robust"]
 
 MAX_LEVELS = 100
 """A categorical column's commonest levels get a column each. Rarer and unseen ones get none."""
 MAX_WHITENED = 1000
 """With more numeric columns, they are only standardised."""
 KNOTS = 65
+CLIP = 3.0
+"""Robust scaling bends smoothly towards plus and minus this."""
+MAX_UNCODED, MAX_CODED = 32, 10_000
+"""Where categories have vectors, a column with more levels than the first is coded, up to the second."""
+
+
+class Coded(NamedTuple):
+    """An encoding that gives a column of many levels one input, which holds the level's code."""
+
+    scaling: str
 
 
 def _scale_of(values: Array, scaling: str, flat: float) -> tuple[Array, Array]:
@@ -29,6 +41,9 @@ def _scale_of(values: Array, scaling: str, flat: float) -> tuple[Array, Array]:
         centre, spread = (values.max(axis=0) + values.min(axis=0)) / 2, np.ptp(values, axis=0) / 2
     else:
         centre, spread = values.mean(axis=0), values.std(axis=0)
+    if scaling.endswith("robust"):
+        low, centre, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+        spread = np.where(high > low, high - low, np.ptp(values, axis=0) / 2)
     return centre, np.where(spread > 1e-12 * np.abs(centre), spread, flat)
 
 
@@ -54,11 +69,12 @@ def _known_mean(values: Array) -> Array:
     return np.asarray(np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0).clip(1))
 
 
-def commonest(column: pd.Series) -> list[str]:
+def commonest(column: pd.Series, most: int = MAX_LEVELS, fewest_rows: int = 1) -> list[str]:
     """Ties go by spelling, so that categories which only other rows have make no difference."""
     counts = np.bincount(column.cat.codes.to_numpy(np.int64) + 1)
     labels = ["", *column.cat.categories]
-    return sorted(label for _, label in sorted((-counts[at], labels[at]) for at in counts.nonzero()[0])[:MAX_LEVELS])
+    by_count = sorted((-counts[at], labels[at]) for at in np.flatnonzero(counts >= fewest_rows))
+    return sorted(label for _, label in by_count[:most])
 
 
 def _positions(column: pd.Series, levels: list[str]) -> Array:
@@ -92,6 +108,9 @@ class TableEncoder(Encoder):
     """The columns that said which row is which, and are copied beside predictions."""
     seen: dict[str, dict[str, Any]] | None = None
     """For each feature, the fields of its `SeenNumbers` or `SeenLabels`."""
+    coded: list[str] = field(default_factory=list)
+    """The categorical columns that are given as codes. Their levels of one row share a code with unseen ones."""
+    scaling: str = ""
 
     @classmethod
     def fit(
@@ -102,6 +121,7 @@ class TableEncoder(Encoder):
         targets: Array | None,
         scaling: str,
         fenced: list[str],
+        coded: list[str],
     ) -> Self:
         """`targets` are given for regression. The `fenced` columns lose their box-plot outliers."""
         numeric = features.numeric
@@ -119,11 +139,15 @@ class TableEncoder(Encoder):
         centre, spread = _scale_of(values, scaling, np.inf)
         whiten = scaling.startswith("whiten") and 0 < len(numeric) <= MAX_WHITENED
         rotation = _whitening((values - centre) / spread) if whiten else None
-        knots = np.quantile(values, np.linspace(0, 1, KNOTS), axis=0) if whiten and scaling != "whiten" else None
-        levels = {name: commonest(raw[name]) for name in features.categorical}
-        middle, unit = (np.zeros(1), np.ones(1)) if targets is None else _scale_of(targets, scaling, 1.0)
+        ranked = scaling == "rank+robust" or (whiten and scaling != "whiten")
+        knots = np.quantile(values, np.linspace(0, 1, KNOTS), axis=0) if ranked else None
+        levels = {name: commonest(raw[name], *((MAX_CODED, 2) if name in coded else ())) for name in features.categorical}
+        middle, unit = np.zeros(1), np.ones(1)
+        if targets is not None:
+            middle, unit = _scale_of(targets, "minmax" if scaling == "minmax" else "standard", 1.0)
         columns = numeric, levels, features.dates, features.text, reading
-        return cls(middle, unit, *columns, fences, fill, flagged, centre, spread, rotation, knots, features.durations)
+        numbers = fences, fill, flagged, centre, spread, rotation, knots
+        return cls(middle, unit, *columns, *numbers, features.durations, coded=coded, scaling=scaling)
 
     def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
         reading.refuse_horizon()
@@ -149,10 +173,25 @@ class TableEncoder(Encoder):
         kept = (values >= self.fences[0]) & (values <= self.fences[1])
         filled = np.where(kept, values, self.fill)
         scaled = (filled - self.centre) / self.spread
-        parts = [scaled if self.rotation is None else scaled @ self.rotation, np.isnan(values[:, self.flagged])]
+        if self.scaling.endswith("robust"):
+            scaled = scaled / np.hypot(1, scaled / CLIP)
+        numbers = [scaled if self.rotation is None else scaled @ self.rotation]
         if self.knots is not None:
-            parts.append(_ranks(filled, self.knots))
-        parts += [
-            _positions(raw[name], levels)[:, None] == np.arange(len(levels)) for name, levels in self.levels.items()
-        ]
+            numbers.insert(0 if self.scaling == "rank+robust" else 1, _ranks(filled, self.knots))
+        positions = {name: _positions(raw[name], levels)[:, None] for name, levels in self.levels.items()}
+        codes = [first + 1 + positions.pop(name) for name, first in zip(self.coded, self._first_codes(), strict=False)]
+        one_hot = [position == np.arange(len(self.levels[name])) for name, position in positions.items()]
+        parts = [numbers[0], *codes, np.isnan(values[:, self.flagged]), *numbers[1:], *one_hot]
         return np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float32))
+
+    def _first_codes(self) -> list[int]:
+        """Of each coded column, and then the number of all codes."""
+        return list(accumulate((1 + len(self.levels[name]) for name in self.coded), initial=0))
+
+    def input_kinds(self) -> Columns:
+        return Columns(len(self.numeric), len(self.coded), self._first_codes()[-1])
+
+    def plain(self, raw: pd.DataFrame) -> Array:
+        """For trees: the numbers as they are, and then each category's position. What is unknown is NaN."""
+        positions = [_positions(raw[name], levels) for name, levels in self.levels.items()]
+        return np.column_stack([raw[self.numeric].to_numpy(np.float64), *(np.where(p < 0, np.nan, p) for p in positions)])

@@ -16,7 +16,7 @@ from evoflock.models.data.read.spelling import quoted
 from evoflock.models.data.table import grouping, second_file
 from evoflock.models.data.table.codes import ask_about_case, code_columns, with_padded_classes
 from evoflock.models.data.table.columns import choose, resolve
-from evoflock.models.data.table.encoder import MAX_LEVELS, TableEncoder, commonest
+from evoflock.models.data.table.encoder import MAX_LEVELS, MAX_UNCODED, Coded, TableEncoder, commonest
 from evoflock.models.data.table.events import event_of
 from evoflock.models.data.table.identifiers import BY_VALUES
 from evoflock.models.data.table.notes import about_features, about_left_out, about_target, counted, listed
@@ -26,6 +26,7 @@ from evoflock.models.data.table.samples import SAMPLES, load_sample
 from evoflock.models.data.table.screening import screen
 from evoflock.models.data.table.settings import TableSettings
 from evoflock.models.data.table.targets import encode_target, infer_target, which_event
+from evoflock.models.stack.network import Columns
 from evoflock.models.task import PredictionTask
 from evoflock.search.errors import InputError
 from evoflock.search.space.base import Array
@@ -80,7 +81,9 @@ class Table(Dataset):
         self.other_readings = list(self._other_readings(codes))
         if settings.test_path is not None:
             self._add_test_data(sheet, targets)
-        self.width = len(self.numeric) + sum(min(MAX_LEVELS, seen[name].nunique()) for name in self.categorical)
+        self.levels = {name: seen[name].nunique() for name in self.categorical}
+        self.many_levels = [name for name, count in self.levels.items() if count > MAX_UNCODED]
+        self.width = len(self.numeric) + sum(min(MAX_LEVELS, count) for count in self.levels.values())
         check_size(f"{sheet.name}, with a column for each category,", rows=len(self.frame), columns=self.width)
         spared = {sheet.find(name) for name in settings.keep_outliers} | set(self.features.dates)
         self.fenced = [name for name in self.numeric if settings.outliers == "mean" and name not in spared]
@@ -279,9 +282,18 @@ class Table(Dataset):
 
     def encoder(self, rows: Array, encoding: Hashable) -> TableEncoder:
         targets = self.truth[rows] if self.task.kind == "regression" else None
-        return TableEncoder.fit(
-            self.raw(rows), self.features, self.settings.saved(), targets, str(encoding), self.fenced
-        )
+        scaling, coded = self._scaling_and_coded(encoding)
+        return TableEncoder.fit(self.raw(rows), self.features, self.settings.saved(), targets, scaling, self.fenced, coded)
+
+    def _scaling_and_coded(self, encoding: Hashable) -> tuple[str, list[str]]:
+        return (encoding.scaling, self.many_levels) if isinstance(encoding, Coded) else (str(encoding), [])
+
+    def inputs(self, encoding: Hashable) -> tuple[int, Columns]:
+        """About how many an encoder gives, and their kinds."""
+        scaling, coded = self._scaling_and_coded(encoding)
+        ranks = len(self.numeric) if "rank" in scaling else 0
+        spared = sum(min(MAX_LEVELS, self.levels[name]) - 1 for name in coded)
+        return self.width + ranks - spared, Columns(len(self.numeric), len(coded))
 
     def for_saving(self, encoder: Encoder) -> Encoder:
         assert isinstance(encoder, TableEncoder)

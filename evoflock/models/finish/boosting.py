@@ -1,0 +1,53 @@
+"""LightGBM on every fold. Like a network's folds, they stop together, on their joint validation loss."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evoflock.models.members.forest import MAX_DEPTH, Forest
+from evoflock.models.task import Target
+from evoflock.search.space.base import Array
+
+MOST_ROUNDS, CHECK_EVERY, PATIENCE = 1500, 10, 60
+TOLERANCE = 1e-4
+"""The relative fall in the loss that counts as progress."""
+REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
+OBJECTIVES = {"regression": "l2", "binary": "binary", "multiclass": "multiclass"}
+
+
+class TreeFold(NamedTuple):
+    inputs: Array
+    truth: Array
+    valid_inputs: Array
+    valid_truth: Array
+
+
+def boost(
+    target: Target, folds: Sequence[TreeFold], categorical: list[int], settings: Mapping[str, Any], seed: int
+) -> tuple[list[Forest], list[Array]]:
+    """Each fold's trees, and their sums on its validation rows."""
+    import lightgbm
+
+    classes = {"objective": OBJECTIVES[target.kind], "num_class": target.outputs}
+    common = {"max_depth": MAX_DEPTH, "bagging_freq": 1, "min_data_in_bin": 1} | dict(settings) | classes | REPEATABLE
+    boosters = []
+    for number, fold in enumerate(folds):
+        params = common | {"seed": (seed + number) % 2**31}
+        rows = lightgbm.Dataset(fold.inputs, fold.truth, categorical_feature=categorical, params=params)
+        boosters.append(lightgbm.Booster(params, rows).add_valid(rows.create_valid(fold.valid_inputs, fold.valid_truth, params=params), "valid"))
+    lowest, best = np.inf, 0
+    for rounds in range(CHECK_EVERY, MOST_ROUNDS + 1, CHECK_EVERY):
+        for booster in boosters:
+            for _ in range(CHECK_EVERY):
+                booster.update()
+        loss = sum(booster.eval_valid()[0][2] for booster in boosters)
+        if not best or loss < lowest * (1 - TOLERANCE):
+            lowest, best = loss, rounds
+        if rounds - best >= PATIENCE:
+            break
+    sums = [
+        np.reshape(booster.predict(fold.valid_inputs, num_iteration=best, raw_score=True, num_threads=1), (-1, target.outputs))
+        for booster, fold in zip(boosters, folds, strict=True)
+    ]
+    return [Forest.from_lightgbm(booster.dump_model(best)) for booster in boosters], sums

@@ -1,0 +1,83 @@
+"""Boosted trees as arrays. Predicting needs only NumPy, and no content of the arrays can make it run code or hang."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from evoflock.search.space.base import Array
+
+MAX_DEPTH = 12
+CELLS = 50_000
+"""Rows times trees in one pass, few enough to stay in the cache."""
+
+
+@dataclass
+class Forest:
+    """Nodes of all trees. A node's children are neighbours, and a leaf is its own left child.
+
+    Tests that are no comparison of one input with a threshold become further inputs. First come the inputs with NaN
+    as the lowest value, then with NaN as the highest, and then one for each set of categories, which is 1 outside it.
+    """
+
+    roots: Array
+    """Shape (rounds, outputs)."""
+    feature: Array
+    threshold: Array
+    """A row goes right if it is above this."""
+    left: Array
+    value: Array
+    set_columns: Array
+    sets: Array
+    """Shape (sets, levels + 1). The last place is for unknown levels."""
+
+    @classmethod
+    def from_lightgbm(cls, dump: dict[str, Any]) -> Self:
+        """From `Booster.dump_model()`."""
+        width = dump["max_feature_idx"] + 1
+        nodes = [tree["tree_structure"] for tree in dump["tree_info"]]
+        roots = np.arange(len(nodes), dtype=np.int32).reshape(-1, dump["num_tree_per_iteration"])
+        sets: dict[tuple[int, str], int] = {}
+        rows = []
+        for at, node in enumerate(nodes):
+            if "leaf_value" in node:
+                rows.append((0, np.inf, at, node["leaf_value"]))
+                continue
+            column, threshold = node["split_feature"], node["threshold"]
+            if node["decision_type"] == "==":
+                feature, threshold = 2 * width + sets.setdefault((column, str(threshold)), len(sets)), 0.5
+            else:
+                # Where training met no NaN, LightGBM takes one for zero.
+                unknown_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
+                feature = column if unknown_left else width + column
+            rows.append((feature, threshold, len(nodes), 0.0))
+            nodes += [node["left_child"], node["right_child"]]
+        levels = [[int(level) for level in listed.split("||")] for _, listed in sets]
+        inside = np.zeros((len(sets), 2 + max(map(max, levels), default=0)), bool)
+        for row, listed in zip(inside, levels, strict=True):
+            row[listed] = True
+        feature, threshold, left, value = np.array(rows).T
+        columns = np.array([column for column, _ in sets], np.int32)
+        return cls(roots, feature.astype(np.int32), threshold, left.astype(np.int32), value, columns, inside)
+
+    def _tests(self, inputs: Array) -> Array:
+        unknown = self.sets.shape[1] - 1
+        levels = np.fmin(inputs[:, self.set_columns], unknown).astype(np.intp)
+        outside = ~self.sets[np.arange(len(self.sets)), levels]
+        return np.hstack([np.nan_to_num(inputs, nan=-np.inf), np.nan_to_num(inputs, nan=np.inf), outside])
+
+    def sums(self, inputs: Array) -> Array:
+        """Each row's sum of leaves for each output."""
+        feature, left, roots = (each.astype(np.intp) for each in (self.feature, self.left, self.roots.ravel()))
+        sums, step = np.empty((len(inputs), self.roots.shape[1])), 1 + CELLS // self.roots.size
+        for start in range(0, len(inputs), step):
+            tests = self._tests(inputs[start : start + step])
+            row_starts = np.arange(0, tests.size, tests.shape[1])[:, None]
+            nodes = np.broadcast_to(roots, (len(tests), len(roots)))
+            for _ in range(MAX_DEPTH):
+                tested = tests.take(feature.take(nodes) + row_starts)
+                before, nodes = nodes, left.take(nodes) + (tested > self.threshold.take(nodes))
+                if np.array_equal(before, nodes):
+                    break
+            sums[start : start + step] = self.value.take(nodes).reshape(-1, *self.roots.shape).sum(axis=1)
+        return sums

@@ -1,0 +1,51 @@
+"""The default for a table: perceptrons with embeddings, gains and averaged weights, after RealMLP and TabM."""
+
+import math
+from typing import Any
+
+from evoflock.models.data.table.table import Table
+from evoflock.models.networks.perceptron import Perceptron
+from evoflock.search.space.base import Params
+
+SMALL_TABLE = 1200
+
+
+def _batch_size(rows: int) -> int:
+    """The power of two nearest to twice the root of the rows, from 32 to 1024."""
+    return min(1024, max(32, 1 << round(math.log2(2 * math.sqrt(rows)))))
+
+
+class ModernMLP(Perceptron):
+    name = "mlp"
+    sample = "breast_cancer"
+
+    def training_defaults(self, data: Table) -> dict[str, Any]:
+        rows = len(data.development)
+        steps = 0.8 * rows / _batch_size(rows)
+        patience = min(30, max(3, round(200 / steps)))
+        return {"folds": 8 if rows <= SMALL_TABLE else 5, "patience": patience, "epochs": min(200, max(30, 3_000_000 // rows))}
+
+    def untuned(self, data: Table) -> Params:
+        return {
+            "depth": 2, "width": 96, "activation": "silu", "dropout": 0.1, "scaling": "robust",
+            "frequencies": 4, "frequency_scale": 0.2, "category_size": 8 if data.many_levels else 0, "gain_speed": 10.0,
+            "optimizer": "adam", "lr": 3e-3, "weight_decay": 0.1, "beta2": 0.95, "averaging": 0.98,
+            "batch_size": _batch_size(len(data.development)),
+        }
+
+    def ranges(self, data: Table) -> dict[str, Any]:
+        smoothing = {} if self.task.kind == "regression" else {"label_smoothing": [0.0, 0.05]}
+        return smoothing | {
+            "depth": {"low": 1, "high": 3},
+            "width": {"low": 32, "high": 192, "step": 16},
+            "activation": ["silu", "relu", "elu"],
+            "dropout": [0.0, 0.1, 0.25],
+            "scaling": ["robust", "rank+robust", "standard", "whiten+rank"],
+            "frequencies": [0, 2, 4, 8],
+            "frequency_scale": {"low": 0.03, "high": 3.0, "log": True},
+            "gain_speed": [0.0, 3.0, 10.0, 30.0],
+            "lr": {"low": 1e-3, "high": 3e-2, "log": True},
+            "weight_decay": {"low": 0.003, "high": 3.0, "log": True},
+            "averaging": [0.9, 0.98, 0.995],
+            "cosine_epochs": [0, 30, 80],
+        }
