@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from evoflock.api.results.comparison import Comparison as Comparison
     from evoflock.api.results.export import export_optuna as export_optuna
     from evoflock.api.results.load import load as load
+    from evoflock.api.results.load import load_model as load_model
+    from evoflock.api.results.predict import export_onnx as export_onnx
     from evoflock.api.results.run import Run as Run
     from evoflock.api.run import maximize as maximize
     from evoflock.api.run import minimize as minimize
@@ -47,8 +49,10 @@ _HOMES = {
     "Trial": "objectives.trial",
     "Vector": "search.space.vector",
     "compare": "api.compare.start",
+    "export_onnx": "api.results.predict",
     "export_optuna": "api.results.export",
     "load": "api.results.load",
+    "load_model": "api.results.load",
     "maximize": "api.run",
     "minimize": "api.run",
     "reproduce": "api.reproduce.start",

@@ -31,8 +31,15 @@ def _known_of_the_release(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {"as_in_first_release": True} | ({"task": "regression"} if by_amounts and inferred else {})
 
 
+def unwritten(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of `[training]` that a model's run of format 1 lacks, with the values that it had in effect."""
+    lacking = "training.folds" in identity and "training.ensemble" not in identity
+    return {"ensemble": "single"} if lacking else {}
+
+
 def as_it_was_asked(settings: Mapping[str, Any], header: Header) -> Mapping[str, Any]:
-    """A run of format 1 whose journal has no points must ask for the same ones again."""
+    """With its settings of then. A run of format 1 whose journal has no points must ask for the same ones again."""
+    settings = merged(settings, {"training": unwritten(header.identity)})
     without_points = header.format == 1 and header.parameters is None and not header.scores[1:]
     return merged(settings, {"strategy": {"as_in_first_release": True}}) if without_points else settings
 

@@ -134,7 +134,7 @@ def from_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Settings from the keywords of `ef.run`, which are also the options of `evoflock run`."""
     given = {key: value for key, value in keywords.items() if value is not None}
     data = {DATA_KEYWORDS[key]: given.pop(key) for key in DATA_KEYWORDS if key in given}
-    training = {key: given.pop(key) for key in ("metric", "class_weight") if key in given}
+    training = {key: given.pop(key) for key in ("metric", "class_weight", "threshold") if key in given}
     return anchored(
         merged(anchored(given, Path()), {"data": data} | ({"training": training} if training else {})), Path()
     )

@@ -10,9 +10,11 @@ from evoflock.cli import (
     cancel,
     catalogue,
     compare,
+    evaluate,
     export,
     logs,
     predict,
+    refit,
     report,
     reproduce,
     resume,
@@ -34,6 +36,8 @@ app.command("run")(run.command)
 app.command("resume")(resume.command)
 app.command("show")(show.command)
 app.command("predict")(predict.command)
+app.command("evaluate")(evaluate.command)
+app.command("refit")(refit.command)
 app.command("report")(report.command)
 app.command("compare")(compare.command)
 app.command("reproduce")(reproduce.command)

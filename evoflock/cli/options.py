@@ -1,6 +1,7 @@
 """Options that several commands have."""
 
 import tomllib
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,9 @@ from typer import Argument, Option
 from evoflock.search.errors import InputError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run folder.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A run folder, or that of a refitted model.")]
 SpecFile = Annotated[Path | None, Argument(metavar="[SPEC.toml]", help="Settings, which options override.")]
-Model = Annotated[str | None, Option(metavar="NAME", help="A model: see `evoflock list`.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="See `evoflock list`. For a table, mlp by default.")]
 Objective = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="Your own function.")]
 Command = Annotated[str | None, Option(metavar="TEXT", help="Your own script: 'python train.py --lr {lr}'.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="The data. Without it a model uses its sample.")]
@@ -22,7 +24,9 @@ Features = Annotated[str | None, Option(metavar="A,B", help="Predict from these 
 Drop = Annotated[str | None, Option(metavar="A,B", help="Leave these columns out.")]
 Keep = Annotated[str | None, Option(metavar="A,B", help="Use these columns, though they look like giveaways.")]
 Group = Annotated[str | None, Option(metavar="COL", help="Rows that share this value are never split.")]
-Time = Annotated[str | None, Option(metavar="COL", help="For a series: the column of dates or steps.")]
+Time = Annotated[
+    str | None, Option(metavar="COL", help="The column of dates or steps. A table is then tested on its latest rows.")
+]
 Patient = Annotated[str | None, Option(metavar="COL", help="For visits: the column of patients.")]
 Visit = Annotated[str | None, Option(metavar="COL", help="For visits: the column of visit numbers or dates.")]
 Code = Annotated[str | None, Option(metavar="COL", help="For visits: the column of codes.")]
@@ -38,6 +42,12 @@ Address = Annotated[str | None, Option(metavar="RAY_ADDRESS", help="Use a runnin
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where networks train.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. By default a new one under runs/.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting: training.folds=3.")]
+Threshold = Annotated[float | None, Option(metavar="P", help="Call a row positive from this probability.")]
+Factory = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="For a run of your own module.")]
+Accept = Annotated[str | None, Option(metavar="A,B", help="Go on though these columns are unlike training.")]
+Reading = Annotated[
+    list[str] | None, Option("--set", metavar="data.KEY=VALUE", help="How to read the file: data.day_first=true.")
+]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 
 
@@ -89,3 +99,24 @@ def resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         typer.echo("Interrupted. Nothing finished is lost: go on with `evoflock resume` on the folder.", err=True)
         raise typer.Exit(130) from None
+
+
+def reading(assignments: list[str] | None, accept: str | None) -> dict[str, Any]:
+    """A saved model's keywords for how to read new rows."""
+    from evoflock.models.data.read.settings import ReadSettings
+
+    given = keywords({"assignments": assignments})
+    table = given.pop("data", {})
+    if given or not isinstance(table, dict):
+        raise InputError("Here --set says how to read the file, such as data.day_first=true.")
+    ReadSettings.parse({key: value for key, value in table.items() if key != "absent"}, "data")
+    return table | {"accept": [name.strip() for name in (accept, *accept.split(","))] if accept else []}
+
+
+@contextmanager
+def warnings_printed() -> Iterator[None]:
+    """As plain lines, without the place in the code."""
+    with warnings.catch_warnings(record=True) as notes:
+        yield
+    for message in dict.fromkeys(str(note.message) for note in notes):
+        typer.echo(message, err=True)

@@ -26,6 +26,7 @@ def command(
     positive: options.Positive = None,
     test_data: options.TestData = None,
     metric: options.Metric = None,
+    threshold: options.Threshold = None,
     search: options.Search = None,
     strategy: Annotated[str | None, Option(metavar="NAME", help="See `evoflock list`; or FILE.py:NAME.")] = None,
     outer_folds: Annotated[

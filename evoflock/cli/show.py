@@ -41,6 +41,8 @@ def _lines(run: "Run") -> Iterator[str]:
         if "retrained" in best:
             searched = f"{result['score_name']} {best['score']:.6g} in the search"
             yield f"Best finalist: {searched}; {result['metric']} {figure(best['retrained'])} when trained again"
+        elif "ensemble" in result:
+            yield f"Best single network: {result['score_name']} {best['score']:.6g} in the search"
         elif again := result.get("findings", {}).get("rescoring"):
             error = "" if again["standard_error"] is None else f" ± {again['standard_error']:.2g}"
             yield f"Best {result['score_name']}: {best['score']:.6g}{error}, the mean of {again['draws']} fresh scores"
@@ -48,6 +50,10 @@ def _lines(run: "Run") -> Iterator[str]:
             yield f"Best {result['score_name']}: {best['score']:.6g}"
         if best["params"]:
             yield "  " + ", ".join(f"{name} = {figure(value)}" for name, value in best["params"].items())
+    if ensemble := result.get("ensemble"):
+        from evoflock.report.ensemble import members_in_words
+
+        yield f"The winner is an ensemble of {members_in_words(ensemble)}."
     if minima := result.get("findings", {}).get("minima"):
         lowest = ", ".join(f"{each['score']:.5g} ({each['count']} times)" for each in minima[:5])
         yield f"{result['findings']['distinct_minima']} distinct minima. The lowest: {lowest}"
@@ -61,6 +67,8 @@ def _test_table(result: dict[str, Any]) -> "Table":
         others = (figure(scores[name]) for scores in result["baselines"].values())
         interval = " to ".join(map(figure, result["test_interval"][name]))
         table.add_row(name, figure(value), interval, *others, style="bold" if name == result["metric"] else None)
+    for name, (value, *ends) in result.get("test_calibration", {}).items():
+        table.add_row(name, figure(value), " to ".join(map(figure, ends)))
     return table
 
 

@@ -5,7 +5,9 @@ from evoflock.search.registry import Listing, Registry
 MODELS = Registry(
     "model",
     {
-        "mlp": Listing("evoflock.models.networks.mlp:ModernMLP", "perceptrons with embeddings; the default for a table"),
+        "mlp": Listing(
+            "evoflock.models.networks.mlp:ModernMLP", "perceptrons with embeddings; the default for a table"
+        ),
         "bn-mlp": Listing("evoflock.models.networks.bn_mlp:BatchNormMLP", "perceptron with batch norm, for tables"),
         "bp": Listing("evoflock.models.networks.bp:BackPropagation", "one tanh layer, for evolving initial weights"),
         "arctan": Listing("evoflock.models.networks.arctan:ArctanNetwork", "arctan units, for the restart search"),

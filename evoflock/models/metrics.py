@@ -4,6 +4,7 @@ Each takes the truth (rows,), a prediction (rows,) or (rows, classes), and weigh
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +78,39 @@ def r2(truth: Array, values: Array, weights: Array) -> Array:
     )
 
 
+NEWTON_STEPS, LONGEST_STEP, CONVERGED = 25, 2.0, 1e-5
+
+
+@np.errstate(all="ignore")
+def _recalibrated(truth: Array, probabilities: Array, weights: Array, with_slope: bool) -> Array:
+    """The last coefficient of a logistic regression on the logits, by Newton's method. NaN where there is none."""
+    clipped = probabilities.clip(1e-9, 1 - 1e-9)
+    logits = np.log(clipped / (1 - clipped))
+    powers = np.c_[np.ones(len(logits)), logits, logits**2]
+    lines, moving = np.tile([0.0, 1.0], (len(weights), 1)), np.arange(len(weights))
+    for _ in range(NEWTON_STEPS):
+        fitted = 1 / (1 + np.exp(-lines[moving] @ powers[:, :2].T))
+        by_intercept, by_slope = ((weights[moving] * (truth - fitted)) @ powers[:, :2]).T
+        a, b, c = ((weights[moving] * fitted * (1 - fitted)) @ powers).T
+        if with_slope:
+            steps = np.c_[c * by_intercept - b * by_slope, a * by_slope - b * by_intercept] / (a * c - b * b)[:, None]
+        else:
+            steps = np.c_[by_intercept / a, np.zeros(len(a))]
+        lengths = np.abs(steps).max(axis=1)
+        lines[moving] += steps / np.maximum(1, lengths / LONGEST_STEP)[:, None]
+        if not len(moving := moving[lengths > CONVERGED]):
+            break
+    lines[moving] = np.nan
+    return lines[:, int(with_slope)]
+
+
+CALIBRATION = {
+    "calibration_slope": partial(_recalibrated, with_slope=True),
+    "calibration_intercept": partial(_recalibrated, with_slope=False),
+}
+"""True probabilities have a slope of 1, and an intercept, with the slope held at 1, of 0."""
+
+
 class Metric(NamedTuple):
     function: Callable[[Array, Array, Array], Array]
     maximize: bool
@@ -94,6 +128,8 @@ CLASSIFICATION = {
     "accuracy": Metric(lambda y, called, w: _mean(y == called, w), True, True),
     "sensitivity": Metric(recall, True, True, True),
     "specificity": Metric(lambda y, called, w: recall(1 - y, 1 - called, w), True, True, True),
+    "ppv": Metric(lambda y, called, w: recall(called, y, w), True, True, True),
+    "npv": Metric(lambda y, called, w: recall(1 - called, 1 - y, w), True, True, True),
     "balanced_accuracy": Metric(lambda y, c, w: (recall(y, c, w) + recall(1 - y, 1 - c, w)) / 2, True, True, True),
     "f1": Metric(f1, True, True, True),
 }

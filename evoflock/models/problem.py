@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import torch
 
-from evoflock.models.class_weights import calibrated, fit_calibration, row_weights
+from evoflock.models.calibration import calibrated, fit_calibration, row_weights
 from evoflock.models.data.dataset import Dataset, Encoder, Split
 from evoflock.models.networks.model import Design, Model
 from evoflock.models.stack.feed import Examples, Feed, Fold
@@ -66,6 +66,10 @@ class Problem:
             return [Split(inner, inner)]
         parts = data.splits(held, folds, (self.seed, scheme))
         return [Split(np.concatenate([inner, part.train]), part.valid) for part in parts]
+
+    def valid_truth(self, scheme: Scheme) -> Array:
+        """In the order of out-of-fold predictions."""
+        return self.data.truth.take(np.concatenate([split.valid for split in self.splits(scheme)]), axis=0)
 
     def _fold(self, split: Split, encoder: Encoder) -> Fold:
         def examples(rows: Array, emphasis: Array | None) -> Examples:

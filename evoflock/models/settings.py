@@ -14,7 +14,9 @@ class TrainingSettings(Settings):
     goal: float | None = None
     metric: str | None = None
     class_weight: Literal["balanced"] | dict[str, PositiveFloat] | None = None
+    threshold: float | None = None
     finalists: int = Field(5, ge=1, le=16)
+    ensemble: Literal["all", "networks", "single"] = "single"
     stack: int | None = Field(None, ge=1)
     cuda_graphs: bool = False
 

@@ -28,6 +28,8 @@ class Target:
     """Of a number that cannot go below or above them."""
     weights: Sequence[float] | None = None
     """How much each class counts, in training and in deciding between several."""
+    threshold: float | None = None
+    """The user's own, in place of one chosen on the validation rows."""
 
     @property
     def kind(self) -> str:
@@ -36,6 +38,13 @@ class Target:
     @property
     def outputs(self) -> int:
         return len(self.classes) if self.kind == "multiclass" else 1
+
+    def from_sums(self, sums: Array) -> Array:
+        if not self.classes:
+            return sums
+        from scipy.special import expit, softmax
+
+        return np.asarray(expit(sums) if self.outputs == 1 else softmax(sums, axis=1))
 
     def decide(self, predicted: Array, threshold: float | None) -> Array:
         """The index of the predicted class."""
@@ -80,6 +89,20 @@ class PredictionTask:
     def scored_by(self, metric: str | None) -> "PredictionTask":
         return PredictionTask(self.targets, metric)
 
+    def deciding_at(self, threshold: float) -> "PredictionTask":
+        if self.kind != "binary":
+            raise InputError(f"A threshold is for targets of two classes, but the task is {self.kind}.")
+        if not 0 < threshold < 1:
+            raise InputError(f"A threshold is a probability between 0 and 1, but it is {threshold}.")
+        return PredictionTask([replace(target, threshold=threshold) for target in self.targets], self.metric)
+
+    def output_names(self) -> list[str]:
+        return [
+            f"{target.name} = {label}" if target.classes else target.name
+            for target in self.targets
+            for label in target.classes[-target.outputs :] or [None]
+        ]
+
     def within_bounds_of(self, truth: Array) -> "PredictionTask":
         if self.kind != "regression":
             return self
@@ -122,9 +145,13 @@ class PredictionTask:
                 part /= part.sum(axis=1, keepdims=True)
         return predictions
 
+    def from_sums(self, sums: Array) -> Array:
+        """Predictions from a linear model's or a forest's sums, which for classes are logits."""
+        return self.bounded(np.column_stack([target.from_sums(part) for target, part in self.parts(sums)]))
+
     def thresholds(self, truth: Array, predictions: Array) -> Thresholds:
         return [
-            metrics.best_threshold(column, part, self.metric) if target.kind == "binary" else None
+            target.threshold or metrics.best_threshold(column, part, self.metric) if target.kind == "binary" else None
             for column, (target, part) in zip(truth.T, self.parts(predictions), strict=True)
         ]
 

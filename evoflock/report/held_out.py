@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from evoflock.report.axis import Axis
 from evoflock.report.chart import BLUE, COLOURS, GREY, WIDE, WIDTH, Chart, intervals
+from evoflock.report.ensemble import member_rows, members_in_words
 from evoflock.report.facts import RunFacts
 from evoflock.report.markup import number
 from evoflock.report.page import figure, folded, paragraph, section, table
@@ -37,14 +38,17 @@ def _scores(result: Mapping[str, Any]) -> list[Markup]:
         [name, value, interval(result["test_interval"][name]), *(result["baselines"][each][name] for each in names)]
         for name, value in result["test"].items()
     ]
+    for name, (value, *ends) in result.get("test_calibration", {}).items():
+        rows.append([name, value, interval(ends), *[""] * len(names)])
     return [*charts, table(["metric", "winner", "95% interval", *names], rows, bold=list(result["test"]).index(metric))]
 
 
-def _targets(result: Mapping[str, Any]) -> Markup | None:
+def _targets(result: Mapping[str, Any], own_threshold: bool) -> Markup | None:
     targets = result["targets"]
     if len(targets) == 1:
         [cut] = (each["threshold"] for each in targets.values())
-        chosen = f"A row is called positive from a probability of {number(cut)}, chosen on the validation rows."
+        how = "as was set" if own_threshold else "chosen on the validation rows"
+        chosen = f"A row is called positive from a probability of {number(cut)}, {how}."
         return None if cut is None else paragraph(chosen)
     rows = [[name, *each["test"].values()] for name, each in list(targets.items())[:SHOWN_TARGETS]]
     return folded(f"By target ({len(rows)} of {len(targets)})", table(["target", *result["test"]], rows))
@@ -98,8 +102,23 @@ def _curves(result: Mapping[str, Any]) -> list[Markup | None]:
 
 
 def held_out(run: RunFacts) -> Markup | None:
-    result = run.result
-    return section("Test", *_scores(result), _targets(result)) if result["test"] else None
+    result, own_threshold = run.result, "threshold" in run.spec.get("training", {})
+    return section("Test", *_scores(result), _targets(result, own_threshold)) if result["test"] else None
+
+
+def ensemble(run: RunFacts) -> Markup | None:
+    if not (found := run.result.get("ensemble")):
+        return None
+    metric = run.result["metric"]
+    said = (
+        f"The winner is a weighted mean of {members_in_words(found)}. Its validation {metric} is "
+        f"{number(found['validation'])}, which is optimistic, since those rows chose the weights."
+    )
+    return section(
+        "The ensemble",
+        paragraph(said),
+        table(["member", "trial", "weight", f"validation {metric}"], member_rows(found)),
+    )
 
 
 def _importance(run: RunFacts, width: int) -> Markup | None:

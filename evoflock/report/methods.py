@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
+from evoflock.report.ensemble import members_in_words
 from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, number
 from evoflock.report.page import bullets, folded, paragraph, section, table
@@ -35,6 +36,16 @@ def _search(run: RunFacts) -> str:
     return f"with {how} over {counted(run.result['evaluations'], 'evaluation')} (seed {run.spec['seed']})"
 
 
+def _ensemble_sentences(run: RunFacts) -> Iterator[str]:
+    ensemble = run.result["ensemble"]
+    yield (
+        f"The winner is a weighted mean of {members_in_words(ensemble)}, chosen among "
+        f"{counted(ensemble['candidates'], 'candidate')} by the likelihood of their out-of-fold predictions, with a "
+        f"pull towards equal weights. A network or a boosted model is the mean of {run.spec['training']['folds']}, "
+        "one a fold."
+    )
+
+
 def _model_sentences(run: RunFacts) -> Iterator[str]:
     result, training, data = run.result, run.spec["training"], run.result["data"]
     metric, folds = result["metric"], training["folds"]
@@ -55,12 +66,15 @@ def _model_sentences(run: RunFacts) -> Iterator[str]:
     stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
     yield f"Networks trained for up to {counted(training['epochs'], 'epoch')}{stop}."
     yield "Preprocessing was fitted on training rows only."
-    if len(result["finalists"]) > 1:
+    if "ensemble" in result:
+        yield from _ensemble_sentences(run)
+    elif len(result["finalists"]) > 1:
         yield (
             f"The best {len(result['finalists'])} candidates were trained again from fresh seeds, "
             f"and the winner was chosen by its validation {metric}."
         )
-    yield f"The winner predicts the mean of {folds} networks that were trained after the search, one a fold."
+    if "ensemble" not in result:
+        yield f"The winner predicts the mean of {folds} networks that were trained after the search, one a fold."
     looks = "once" if result["test_looks"] == 1 else f"{result['test_looks']} times, as the budget was raised"
     yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."
 
@@ -93,7 +107,7 @@ def methods(run: RunFacts) -> Markup | None:
     # A report is for passing on, and a command line may hold a password.
     settings = {key: value for key, value in run.header.identity.items() if value is not None and key != "command"}
     rows = [[key, json.dumps(value, ensure_ascii=False)[:LONGEST_SETTING]] for key, value in settings.items()]
-    finalists = run.result.get("finalists", [])
+    finalists = [each for each in run.result.get("finalists", []) if "retrained" in each]
     ranking = [[str(each["trial"]), each["score"], each["retrained"]] for each in finalists]
     columns = ["trial", f"{run.scores[0].name} in the search", f"{run.result.get('metric')} trained again"]
     return section(

@@ -76,6 +76,10 @@ def best_parameters(run: RunFacts) -> Markup | None:
     best = run.result["best"] or {}
     if not (params := best.get("params")) or (run.scores[1:] and not run.model):
         return None
+    if run.named and "ensemble" in run.result:
+        return section(
+            "The best single network", paragraph(assignments(params)), paragraph(f"It is trial {best['trial']}.")
+        )
     if run.named and "retrained" in best:
         why = f"It is trial {best['trial']}: of the best trials, the one that did best when they were trained again."
         return section("The winner", paragraph(assignments(params)), paragraph(why))

@@ -25,8 +25,11 @@ def _answer(run: RunFacts) -> str:
     spent, best = counted(result["evaluations"], "evaluation"), result["best"]
     if result["test"]:
         metric = result["metric"]
+        winner = f"The best {run.model} network of {result['evaluations']:,}"
+        if "ensemble" in result:
+            winner = f"The ensemble from {spent} of {run.model}"
         return (
-            f"The best {run.model} network of {result['evaluations']:,} has a test {metric} of "
+            f"{winner} has a test {metric} of "
             f"{number(result['test'][metric])} (95% interval {held_out.interval(result['test_interval'][metric])})."
         )
     if not best:
@@ -46,7 +49,7 @@ def _facts(run: RunFacts) -> Markup:
     named: dict[str, Any] = {"strategy": run.strategy, "evaluations": result["evaluations"]}
     if best := result["best"]:
         name = run.scores[0].name
-        named[f"{name} in the search" if "retrained" in best else f"best {name}"] = best["score"]
+        named[f"{name} in the search" if result["test"] else f"best {name}"] = best["score"]
     if result.get("failures"):
         named["failed"] = result["failures"]
     if "seconds" in result:
@@ -94,6 +97,7 @@ def render(run: RunFacts) -> bytes:
         held_out.held_out(run),
         front.front(run),
         progress.convergence(run),
+        held_out.ensemble(run),
         parameters.best_parameters(run),
         parameters.parameters(run),
         parameters.best_trials(run),

@@ -22,6 +22,8 @@ class Finishing:
     """Write report.html, and compute what only it shows."""
     shared: dict[Hashable, Any] = field(default_factory=dict)
     """Baselines by all that decides them. Runs that are given one dict compute each of them once."""
+    products: Mapping[int, bytes] = field(default_factory=dict)
+    """What the leaders and the first trials made."""
 
     def gather(self, common: Mapping[Hashable, Task], own: list[Task]) -> Workflow[tuple[list[Any], list[Any]]]:
         """The values of both kinds of task. A `common` one is run only if no run has finished it before."""

@@ -104,6 +104,8 @@ class Detail(TypedDict, total=False):
     """More columns for trials.csv."""
     constraints: list[float]
     """It is feasible if none is above zero."""
+    product: bytes
+    """What the trial made, for the finish. It is kept in a file, and not in the journal."""
     note: str
     """Why this result falls outside "one seed, one answer"."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from evoflock.api.assembly.assembled import Assembled
 from evoflock.api.assembly.evolution import choose_evolution
@@ -21,6 +21,8 @@ from evoflock.search.loop.plan import NO_BUDGET, Plan
 from evoflock.search.space.forms import for_spec
 from evoflock.search.strategy import Strategy
 from evoflock.strategies.auto import Chosen
+
+AnySpec = TypeVar("AnySpec", bound=Spec)
 
 FREE_TO_CHANGE = ("budget", "budget_passes", "timeout", "trial_timeout", "workers", "address", "cluster", "keep_trials")
 """What a resume may change, because the trials do not depend on it."""
@@ -72,9 +74,17 @@ class Prepared:
         return {"scores": objective.scores, "parameters": objective.space.names, "identity": self.identity()}
 
 
+def with_a_model(spec: AnySpec) -> AnySpec:
+    """Data without a model or code of the user's own is a table."""
+    nothing_named = all(given is None for given in (spec.model, spec.objective, spec.command))
+    return spec.model_copy(update={"model": "mlp"}) if nothing_named and spec.data else spec
+
+
 def assemble(spec: Spec) -> Assembled:
     if sum(given is not None for given in (spec.model, spec.objective, spec.command)) != 1:
-        raise InputError("Give exactly one of --model (see `evoflock list`), --objective and --command.")
+        raise InputError(
+            "Give --data with a table, or exactly one of --model (see `evoflock list`), --objective and --command."
+        )
     return assemble_own_code(spec) if spec.model is None else assemble_model(spec)
 
 
@@ -89,7 +99,7 @@ def _asks_singly(kind: type[Strategy]) -> bool:
 
 def prepare(settings: Mapping[str, Any]) -> Prepared:
     """`settings` are in the long form that `spec.collect` gives."""
-    spec = Spec.parse(settings)
+    spec = with_a_model(Spec.parse(settings))
     cluster = ClusterSettings.parse(spec.cluster, "cluster")
     name = spec.strategy.get("name")
     kind = None if is_auto(name) else strategy_class(name)
@@ -108,12 +118,16 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
         raise InputError(f"noisy needs a budget of at least {2 * rescoring.FEWEST}, but it is {budget}.")
     if spec.schedule == "async" and spec.model is None and _asks_singly(kind):
         spec = spec.model_copy(update={"strategy": {"population": 1} | spec.strategy})
-    start = [] if _is_empty(spec.start) else assembled.objective.space.starting_points(spec.start)
+    usual = assembled.defaults.get("start") if spec.start is None and name != "grid" else None
+    given = usual or spec.start
+    start = [] if _is_empty(given) else assembled.objective.space.starting_points(given)
     if start and name == "grid":
         raise InputError("grid tries its own points in order, and takes no start.")
     recipe = replace(build_recipe(kind, name, spec, assembled, horizon), start=start)
+    # Where a model has points of its own, a resume must find that the user wanted none.
+    written = for_spec(start) or ([] if assembled.defaults.get("start") else None)
     tables = {"strategy": recipe.settings.model_dump() | {"name": name}, "cluster": cluster.model_dump()}
-    spec = spec.model_copy(update=assembled.settled | tables | {"budget": budget, "start": for_spec(start) or None})
+    spec = spec.model_copy(update=assembled.settled | tables | {"budget": budget, "start": written})
     limits = budget or NO_BUDGET, spec.budget_passes, spec.timeout, spec.trial_timeout
     evolution = choose_evolution(spec, assembled, recipe)
     plan = Plan(assembled.objective, recipe, *limits, spec.schedule, spec.keep_trials, evolution, bool(spec.noisy))

@@ -45,6 +45,7 @@ class Ledger:
         # Format 1 has digests of files here, and some defaults are those of the first start.
         passed = {"the objective file", "the model file", "the strategy file"}
         passed |= {f"strategy.{key}" for key in ("population", "history") if key not in pairing.settings["strategy"]}
+        passed |= {f"training.{key}" for key in self.first_training(pairing)}
         changed = [key for key in changed_settings(before.identity, pairing.identity()) if key not in passed]
         if before.behaviour is None:
             now = pairing.identity()
@@ -102,6 +103,16 @@ class Ledger:
         first |= {"history": history} if (history := record.identity.get("strategy.history")) else {}
         evolves = pairing.sample.plan.recipe.kind.evolves
         return first | {"population": record.identity["strategy.population"]} if evolves else first
+
+    def first_training(self, pairing: Pairing) -> dict[str, Any]:
+        """The defaults of `[training]` with which a comparison of format 1 began."""
+        identity = self.pairings[pairing.problem, pairing.strategy].identity
+        if not (first := released.unwritten(identity)):
+            return {}
+        first |= {
+            key.removeprefix("training."): value for key, value in identity.items() if key.startswith("training.")
+        }
+        return {key: value for key, value in first.items() if key not in pairing.settings["training"]}
 
     def finished(self, pairing: Pairing, repeat: Repeat) -> RunOutcome | None:
         found = self.outcomes.get(pairing.key(repeat))

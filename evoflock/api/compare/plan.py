@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evoflock.api.assembly.prepare import Prepared, prepare
+from evoflock.api.assembly.prepare import Prepared, prepare, with_a_model
 from evoflock.api.assembly.strategy import is_auto, strategy_class
 from evoflock.api.compare.bbob import bbob_problems
 from evoflock.api.compare.pairing import Pairing, Repeat
@@ -125,6 +125,13 @@ def _run_settings(problem: SpecTable, variant: SpecTable) -> SpecTable:
     return merged(shared, {key: variant[key] for key in RUN_KEYS if key in variant} | {"strategy": strategy})
 
 
+def _on_its_own_merits(settings: SpecTable) -> SpecTable:
+    """A portfolio and an ensemble with trees would be the same for every strategy, and hide how they differ."""
+    if settings.get("model") is None or settings.get("search") == "weights":
+        return settings
+    return merged({"start": [], "training": {"ensemble": "single"}}, settings)
+
+
 def _fixed(settings: SpecTable, first: Repeat) -> SpecTable:
     """With a space of one point: the model's untuned network, changed by what the settings give."""
     if settings.get("model") is None:
@@ -143,6 +150,7 @@ def _problem(
     for variant in variants:
         try:
             own = _run_settings(settings, variant)
+            own = _on_its_own_merits(own) if variants[1:] else own
             given.append(_fixed(own, first) if variant.get("fixed") else own)
             samples.append(prepare(first.applied_to(given[-1])))
         except InputError as error:
@@ -167,6 +175,7 @@ def design(
 ) -> ComparisonPlan:
     """`settings` are as `collect_comparison` gives them. `terms` are those of an earlier start, by problem."""
     spec = ComparisonSpec.parse(settings)
+    spec = spec if spec.problems else with_a_model(spec)
     if spec.timeout:
         raise InputError("A comparison gives every run equal work, so it takes a budget and no timeout.")
     if spec.paper:

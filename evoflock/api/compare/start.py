@@ -19,7 +19,7 @@ from evoflock.api.migration import as_it_was_asked
 from evoflock.api.results.comparison import CURVES, EXPORTS, RUNS_TABLE, Comparison
 from evoflock.api.running.launch import interruptible, new_folder
 from evoflock.api.running.progress import LINE_EVERY_S
-from evoflock.api.spec import IN_MEMORY
+from evoflock.api.spec import IN_MEMORY, merged
 from evoflock.search.errors import InputError, RunError
 from evoflock.search.executor import Executor, Workflow
 from evoflock.search.loop.drive import drive
@@ -45,6 +45,7 @@ class _Runs:
 
     def _workflow(self, executor: Executor, pairing: Pairing, repeat: Repeat, finishing: Finishing) -> Workflow[None]:
         settings = pairing.run_settings(repeat, self.ledger.first_strategy(pairing))
+        settings = merged(settings, {"training": self.ledger.first_training(pairing)})
         folder = RunFolder(self.ledger.folder.path / pairing.path(repeat))
         prepared = prepare(as_it_was_asked(settings, folder.header()) if folder.holds_run() else settings)
         yield from conduct_and_keep(prepared, folder, finishing, partial(self.ledger.keep, pairing, repeat))

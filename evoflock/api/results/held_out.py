@@ -15,17 +15,17 @@ from evoflock.search.errors import InputError
 from evoflock.search.store.folder import SPEC
 
 if TYPE_CHECKING:
-    from evoflock.models.data.dataset import Dataset
     from evoflock.models.finish.ensemble import Ensemble
+    from evoflock.models.problem import Problem
     from evoflock.models.searches.objective import ModelObjective
 
 
-def _data_again(run: FolderView, given: Mapping[str, Any]) -> "Dataset":
-    """The run's data, split as it was. What decides that comes from the journal, since spec.toml can be edited."""
+def problem_again(run: FolderView, given: Mapping[str, Any]) -> "Problem":
+    """With the data split as it was. What decides that comes from the journal, since spec.toml can be edited."""
     identity, settings = run.header.identity, collect(run.path / SPEC, given)
     paths = {key: settings["data"][key] for key in PATHS if key in settings["data"]}
     if any(isinstance(path, str) and path == IN_MEMORY for path in paths.values()):
-        raise InputError("This run was given a DataFrame, which its folder does not hold. Call run.held_out(data=...).")
+        raise InputError("This run was given a DataFrame, which its folder does not hold. Pass it again, as data=...")
     table = {key.removeprefix("data."): value for key, value in identity.items() if key.startswith("data.")}
     settings |= {"data": table | paths, "seed": identity["seed"], "device": "cpu"}
 
@@ -35,11 +35,11 @@ def _data_again(run: FolderView, given: Mapping[str, Any]) -> "Dataset":
     assembled = as_it_was_read(settings, identity["the data"], make)[0] if run.header.format == 1 else make(settings)[0]
     if assembled.data_fingerprint != identity["the data"]:
         raise InputError("The data has changed since the run, so its test rows cannot be found again.")
-    return cast("ModelObjective", assembled.objective).problem.data
+    return cast("ModelObjective", assembled.objective).problem
 
 
 def held_out_rows(run: FolderView, model: "Ensemble", given: Mapping[str, Any]) -> pd.DataFrame:
-    data = _data_again(run, given)
+    data = problem_again(run, given).data
     table = model.tabulate(data.raw(data.test))
     actual = {}
     for target, truth in zip(data.task.targets, data.truth[data.test].T, strict=True):

@@ -159,9 +159,24 @@ class Run(FolderView):
 
         if not self.result["test"]:
             self.refuse_held_out()
-        # The model comes first: it refuses a user's module that was not named, before the spec can import it.
-        model = Run(self.folder, given.get("model"), self._space | parsed(given.get("space", {}))).model
-        return held_out_rows(self, model, {"space": dict(self._space)} | given)
+        return held_out_rows(self, self._model_given(given), {"space": dict(self._space)} | given)
+
+    def _model_given(self, given: Mapping[str, Any]) -> "Ensemble":
+        """It refuses a user's module that was not named, so it comes before the spec can import one."""
+        return Run(self.folder, given.get("model"), self._space | parsed(given.get("space", {}))).model
+
+    def refit(self, **given: Any) -> "Ensemble":
+        """The model trained again on all rows, the test rows too. `given` is as for `held_out`."""
+        from evoflock.api.results.held_out import problem_again
+        from evoflock.models.data.table.table import Table
+        from evoflock.models.finish.refit import refitted
+
+        if self._model_given(given).model.Data is not Table or self.header.parameters is None:
+            raise InputError("Only the model of an architecture search on a table can be trained again on all rows.")
+        best = self.result["best"]
+        alone = [{"kind": "network", "params": best.get("forms", best["params"])}]
+        members = self.result["ensemble"]["members"] if "ensemble" in self.result else alone
+        return refitted(problem_again(self, {"space": dict(self._space)} | given), members)
 
 
 def parsed(space: Mapping[str, Any]) -> dict[str, Parameter]:

@@ -46,6 +46,7 @@ ANSWERS = (
 
 def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     """Between two identities."""
+    before = {f"training.{key}": value for key, value in released.unwritten(before).items()} | dict(before)
     now = json.loads(json.dumps(now))
     keys = [key for key in {**before, **now} if key not in {f"data.{answer}" for answer in ANSWERS}]
     # User code may come back as an object instead of a file, or the other way round. Format 1 lists scripts here.

@@ -4,6 +4,7 @@ import platform
 import time
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -20,9 +21,10 @@ from evoflock.search.objective import Finishing
 from evoflock.search.store import tables
 from evoflock.search.store.csvfile import to_csv
 from evoflock.search.store.folder import FORMAT, REPORT, RESULT, TRIALS, RunFolder
+from evoflock.search.store.products import Products
 from evoflock.search.store.records import End, Finished, Look
 
-LIBRARIES, MODEL_LIBRARIES = ("numpy", "deap", "optuna"), ("torch", "scikit-learn", "gensim")
+LIBRARIES, MODEL_LIBRARIES = ("numpy", "deap", "optuna"), ("torch", "scikit-learn", "lightgbm", "gensim")
 
 
 @cache
@@ -80,7 +82,9 @@ def _finish(
         if record.evaluations == tally.evaluations == max(looks):
             return dict(record.summary)
     display.finishing()
-    finish = yield from prepared.plan.objective.finish(tally.leaders, tally.passes, finishing)
+    objective = prepared.plan.objective
+    products = Products(folder, objective.scores).for_the_finish(tally.leaders, tally.last_trial)
+    finish = yield from objective.finish(tally.leaders, tally.passes, replace(finishing, products=products))
     if finish is None:
         return {}
     folder.journal.append(Look(tally.evaluations))

@@ -1,33 +1,41 @@
 """The plain models that are set beside a network, for each kind of data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, singledispatch
 from typing import TypeAlias
 
+from evoflock.models import portfolio
 from evoflock.models.data.dataset import Dataset, Forecast, Split
 from evoflock.models.data.series.series import Series
 from evoflock.models.data.visits.visits import Visits
-from evoflock.models.finish import sequence_baselines, table_baselines
+from evoflock.models.finish import boosting, linear, sequence_baselines
+from evoflock.models.finish.candidates import Fitted
+from evoflock.models.problem import Problem
 
-Baselines: TypeAlias = dict[str, Callable[[list[Split]], Forecast]]
+Baselines: TypeAlias = dict[str, Sequence[Callable[[list[Split]], Forecast | Fitted]]]
+"""A baseline of several variants is their blend. Those that are `Fitted` can be members of the ensemble."""
 
 
 @singledispatch
-def baselines_for(data: Dataset) -> Baselines:
-    return {"linear": partial(table_baselines.linear, data), "boosting": partial(table_baselines.boosting, data)}
+def baselines_for(data: Dataset, problem: Problem) -> Baselines:
+    variants = portfolio.boosting(len(data.development))
+    return {
+        "linear": [partial(linear.candidate, problem)],
+        "boosting": [partial(boosting.candidate, problem, settings) for settings in variants],
+    }
 
 
 @baselines_for.register
-def _for_a_series(data: Series) -> Baselines:
+def _for_a_series(data: Series, problem: Problem) -> Baselines:
     known = data.frame.iloc[:, :1].ffill().to_numpy()
     lags = {"last_value": 1} | ({"same_season": data.season} if 1 < data.season < data.test[0] else {})
-    naive: Baselines = {name: partial(sequence_baselines.earlier, data, known, lag) for name, lag in lags.items()}
-    return naive | {"linear": partial(table_baselines.linear, data), "svm": partial(sequence_baselines.svm, data)}
+    naive: Baselines = {name: [partial(sequence_baselines.earlier, data, known, lag)] for name, lag in lags.items()}
+    return naive | {"linear": [partial(linear.forecast, data)], "svm": [partial(sequence_baselines.svm, data)]}
 
 
 @baselines_for.register
-def _for_visits(data: Visits) -> Baselines:
-    baselines: Baselines = {"logistic": partial(table_baselines.linear, data)}
+def _for_visits(data: Visits, problem: Problem) -> Baselines:
+    baselines: Baselines = {"logistic": [partial(linear.forecast, data)]}
     for name in sequence_baselines.CLASSICAL if data.settings.classical else ():
-        baselines[f"doc2vec_{name}"] = partial(sequence_baselines.classical, data, name, data.mean_vectors)
+        baselines[f"doc2vec_{name}"] = [partial(sequence_baselines.classical, data, name, data.mean_vectors)]
     return baselines

@@ -1,11 +1,16 @@
 """LightGBM on every fold. Like a network's folds, they stop together, on their joint validation loss."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from evoflock.models.data.dataset import Split
+from evoflock.models.data.table.encoder import Coded, TableEncoder
+from evoflock.models.finish.candidates import Fitted
 from evoflock.models.members.forest import MAX_DEPTH, Forest
+from evoflock.models.members.trees import BoostedTrees
+from evoflock.models.problem import Problem
 from evoflock.models.task import Target
 from evoflock.search.space.base import Array
 
@@ -35,7 +40,11 @@ def boost(
     for number, fold in enumerate(folds):
         params = common | {"seed": (seed + number) % 2**31}
         rows = lightgbm.Dataset(fold.inputs, fold.truth, categorical_feature=categorical, params=params)
-        boosters.append(lightgbm.Booster(params, rows).add_valid(rows.create_valid(fold.valid_inputs, fold.valid_truth, params=params), "valid"))
+        boosters.append(
+            lightgbm.Booster(params, rows).add_valid(
+                rows.create_valid(fold.valid_inputs, fold.valid_truth, params=params), "valid"
+            )
+        )
     lowest, best = np.inf, 0
     for rounds in range(CHECK_EVERY, MOST_ROUNDS + 1, CHECK_EVERY):
         for booster in boosters:
@@ -47,7 +56,25 @@ def boost(
         if rounds - best >= PATIENCE:
             break
     sums = [
-        np.reshape(booster.predict(fold.valid_inputs, num_iteration=best, raw_score=True, num_threads=1), (-1, target.outputs))
+        np.reshape(
+            booster.predict(fold.valid_inputs, num_iteration=best, raw_score=True, num_threads=1), (-1, target.outputs)
+        )
         for booster, fold in zip(boosters, folds, strict=True)
     ]
     return [Forest.from_lightgbm(booster.dump_model(best)) for booster in boosters], sums
+
+
+def candidate(problem: Problem, settings: Mapping[str, Any], splits: list[Split]) -> Fitted:
+    data, task = problem.data, problem.task
+    # The encoder only numbers the categories and scales the targets, and neither changes what trees can learn.
+    encoder = cast(TableEncoder, data.encoder(data.development, Coded("standard")))
+    known, scaled = encoder.plain(data.raw(np.arange(len(data.truth)))), encoder.scale(data.truth)
+    categorical = list(range(len(encoder.numeric), known.shape[1]))
+    forests, sums = [], []
+    for target, truth in zip(task.targets, scaled.T, strict=True):
+        folds = (TreeFold(known[train], truth[train], known[valid], truth[valid]) for train, valid in splits)
+        own_forests, own_sums = boost(target, list(folds), categorical, settings, problem.seed)
+        forests.append(own_forests)
+        sums.append(np.concatenate(own_sums))
+    trees = BoostedTrees(problem.model, [encoder], list(zip(*forests, strict=True)))
+    return Fitted(trees, task.from_sums(encoder.unscale(np.hstack(sums))), settings)

@@ -49,12 +49,7 @@ def _outputs(task: PredictionTask) -> Iterator[tuple[str, slice]]:
     if task.outputs > MOST_CURVES:
         yield f"all {task.outputs} outputs pooled", slice(None)
         return
-    names = [
-        f"{target.name} = {label}" if target.classes else target.name
-        for target in task.targets
-        for label in target.classes[-target.outputs :] or [None]
-    ]
-    yield from ((name, slice(at, at + 1)) for at, name in enumerate(names))
+    yield from ((name, slice(at, at + 1)) for at, name in enumerate(task.output_names()))
 
 
 def on_test(task: PredictionTask, truth: Array, winner: Array, baselines: Mapping[str, Array]) -> list[dict[str, Any]]:

@@ -1,25 +1,16 @@
-"""The honest finish: train the finalists again, choose one, and only then look at the test rows."""
+"""The honest finish: gather the finalists, their rivals and the baselines, and have them concluded."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
-
-from evoflock.models.class_weights import calibrated, fit_calibration
 from evoflock.models.data.dataset import Forecast
-from evoflock.models.finish import curves
-from evoflock.models.finish.assessment import assess
 from evoflock.models.finish.baselines import baselines_for
-from evoflock.models.finish.ensemble import Ensemble
-from evoflock.models.finish.importance import permutation_importance
+from evoflock.models.finish.candidates import Candidate, Contender, Fitted, TrainedNetwork, trained_networks
+from evoflock.models.finish.conclusion import Field, conclude, plain_scheme
 from evoflock.models.problem import Problem, Scheme
-from evoflock.models.stack.session import Key
-from evoflock.models.stack.trainer import Trained
 from evoflock.search.errors import RunError
 from evoflock.search.executor import Task, Workflow, gather
 from evoflock.search.objective import Finish, Finishing
-from evoflock.search.space.base import Array, Params
 
 
 class Searched(Protocol):
@@ -28,104 +19,26 @@ class Searched(Protocol):
     problem: Problem
 
 
-@dataclass(frozen=True)
-class Contender:
-    key: Key
-    params: Params
-    trial: int | None = None
-    search_score: float | None = None
-    start: Array | None = None
+def _retrain(objective: Searched, scheme: Scheme, contenders: Sequence[Contender]) -> list[TrainedNetwork]:
+    return trained_networks(objective.problem, scheme, contenders)
 
 
-@dataclass(frozen=True)
-class Retrained:
-    contender: Contender
-    trained: Trained
-    score: float
-
-
-def _retrain(objective: Searched, scheme: Scheme, contenders: Sequence[Contender]) -> list[Retrained]:
-    problem = objective.problem
-    designs = [problem.model.design(contender.params) for contender in contenders]
-    starts = None if contenders[0].start is None else np.array([contender.start for contender in contenders])
-    stack = problem.train(scheme, designs, [contender.key for contender in contenders], starts, keep_weights=True)
-    return [
-        Retrained(contender, trained, problem.score(scheme, design, trained))
-        for contender, design, trained in zip(contenders, designs, stack, strict=True)
-    ]
-
-
-def _baseline(objective: Searched, name: str) -> Forecast:
+def _baseline(objective: Searched, scheme: Scheme, name: str, variant: int) -> Forecast | Fitted:
     problem = objective.problem
     with problem.data.one_thread():
-        return baselines_for(problem.data)[name](problem.splits("fresh"))
+        return baselines_for(problem.data, problem)[name][variant](problem.splits(scheme))
 
 
-def _once_more(problem: Problem, chosen: Retrained) -> Trained | None:
-    """Trained on the data's final split, if it has one, for as many epochs as the folds found best."""
-    if not problem.splits("final"):
-        return None
-    contender, epochs = chosen.contender, chosen.trained.best_epoch
-    starts = None if contender.start is None else contender.start[None]
-    schedule = {"epochs": epochs, "every": max(1, epochs), "patience": 0, "keep_weights": True}
-    [trained] = problem.train("final", [problem.model.design(contender.params)], [contender.key], starts, **schedule)
-    return None if trained.status == "diverged" else trained
+def _conclude(objective: Searched, field: Field, report: bool) -> Finish:
+    with objective.problem.data.one_thread():
+        return conclude(objective.problem, field, report)
 
 
-def _ensemble(problem: Problem, scheme: Scheme, chosen: Retrained) -> tuple[Ensemble, Forecast]:
-    params, trained, task = chosen.contender.params, chosen.trained, problem.task
-    design = problem.model.design(params)
-    truth, predictions = problem.out_of_fold(scheme, design, trained)
-    with problem.data.one_thread():
-        calibration = fit_calibration(task, truth, predictions)
-    predictions = calibrated(task, predictions, calibration)
-    if final := _once_more(problem, chosen):
-        scheme, trained = "final", final
-    prepared = problem.prepared(scheme, design.encoding)
-    encoders = [problem.data.for_saving(prepared.encoders[0]), *prepared.encoders[1:]]
-    thresholds = task.thresholds(truth, predictions)
-    ensemble = Ensemble(problem.model, params, encoders, prepared.feed.inputs, thresholds, calibration)
-    ensemble.stack.weights.load(trained.weights)
-    ensemble.stack.statistics.load(trained.statistics)
-    on_test = ensemble.outputs(problem.data.raw(problem.data.test))
-    return ensemble, Forecast(truth, predictions, on_test, {"best_epoch": trained.best_epoch})
-
-
-def _conclude(
-    objective: Searched,
-    scheme: Scheme,
-    winner: Retrained,
-    networks: Mapping[str, Retrained],
-    baselines: Mapping[str, Forecast],
-    report: bool,
-) -> Finish:
-    problem = objective.problem
-    ensemble, forecast = _ensemble(problem, scheme, winner)
-    rivals = {name: _ensemble(problem, scheme, network)[1] for name, network in networks.items()} | dict(baselines)
-    data = problem.data
-    with data.one_thread():
-        summary = assess(problem, forecast, rivals)
-        if report:
-            predictions = {name: rival.test for name, rival in rivals.items()}
-            summary["importance"] = permutation_importance(problem, ensemble)
-            summary["curves"] = {
-                "test": curves.on_test(problem.task, data.truth[data.test], forecast.test, predictions),
-                "learning": {
-                    name: curves.learning(each.trained.curve) for name, each in {"winner": winner, **networks}.items()
-                },
-            }
-    return Finish(summary, ensemble.files())
-
-
-def _describe(each: Retrained) -> dict[str, Any]:
+def _describe(each: TrainedNetwork) -> dict[str, Any]:
     contender = each.contender
     params = contender.params if contender.start is None else {"x": contender.start.tolist()}
-    return {
-        "trial": contender.trial,
-        "params": params,
-        "score": contender.search_score,
-        "retrained": each.score,
-    }
+    again = {} if each.scheme == "search" else {"retrained": each.score}
+    return {"trial": contender.trial, "params": params, "score": contender.search_score} | again
 
 
 def _stacks(problem: Problem, contenders: Sequence[Contender]) -> list[list[Contender]]:
@@ -134,17 +47,45 @@ def _stacks(problem: Problem, contenders: Sequence[Contender]) -> list[list[Cont
 
 
 def _common_tasks(objective: Searched, scheme: Scheme, rivals: Sequence[Contender]) -> dict[Hashable, Task]:
-    """The plain baselines and then the rival networks, each by all that decides its value."""
+    """The plain baselines and the rival networks, each by all that decides its value."""
     problem, training = objective.problem, objective.problem.training
     data = problem.data.fingerprint, repr(problem.data.settings.model_dump(exclude={"path", "test_path"}))
-    folds = (*data, problem.seed, training.folds, training.metric, repr(training.class_weight))
+    folds = (*data, problem.seed, training.folds, training.metric, training.threshold, repr(training.class_weight))
     network = (*folds, type(problem.model), problem.model.paper, repr(training), problem.device, scheme)
     tasks: dict[Hashable, Task] = {}
-    for name in baselines_for(problem.data):
-        tasks[folds, name] = Task(objective, _baseline, (name,))
+    for name, variants in baselines_for(problem.data, problem).items():
+        for variant in range(len(variants)):
+            arguments = plain_scheme(scheme), name, variant
+            tasks[folds, arguments] = Task(objective, _baseline, arguments)
     for stack in _stacks(problem, rivals):
         tasks[network, repr(stack)] = Task(objective, _retrain, (scheme, stack))
     return tasks
+
+
+def _ranked(problem: Problem, networks: Sequence[TrainedNetwork]) -> list[TrainedNetwork]:
+    sound = [each for each in networks if each.trained.status != "diverged"]
+    return sorted(sound, key=lambda each: (problem.task.loss(each.score), each.trained.loss))
+
+
+def _field(
+    problem: Problem,
+    scheme: Scheme,
+    finalists: Sequence[TrainedNetwork],
+    rivals: Mapping[str, Sequence[TrainedNetwork]],
+    baselines: Mapping[str, Sequence[Any]],
+) -> Field:
+    ensemble = problem.training.ensemble
+    plain = {name: variants[0] for name, variants in baselines.items() if isinstance(variants[0], Forecast)}
+    fitted = {name: variants for name, variants in baselines.items() if name not in plain}
+    groups: dict[str, Sequence[Candidate]] = {name: group for name, group in rivals.items() if group}
+    if ensemble == "single":
+        return Field(scheme, finalists[:1], {name: group[:1] for name, group in groups.items()} | fitted, plain)
+    candidates: list[Candidate] = [*finalists]
+    if scheme == "search":
+        candidates += groups.get("untuned", ())
+    if ensemble == "all":
+        candidates += [each for variants in fitted.values() for each in variants]
+    return Field(scheme, candidates, {"best_network": finalists[:1], **groups, **fitted}, plain)
 
 
 def finish(
@@ -153,27 +94,24 @@ def finish(
     finalists: Sequence[Contender],
     rivals: Mapping[str, Sequence[Contender]],
     finishing: Finishing,
+    ready: Sequence[TrainedNetwork] = (),
 ) -> Workflow[Finish]:
-    """Each list of `rivals` gives one baseline: its best member on the validation rows."""
+    """The `finalists` are trained now, and those that are `ready` were in the search. Each rival gives a baseline."""
     problem = objective.problem
     others = list({contender.key: contender for group in rivals.values() for contender in group}.values())
     tasks = [Task(objective, _retrain, (scheme, stack)) for stack in _stacks(problem, finalists)]
     common, own = yield from finishing.gather(_common_tasks(objective, scheme, others), tasks)
-    baselines = dict(zip(baselines_for(problem.data), common, strict=False))
-    stacks = own + common[len(baselines) :]
-    retrained: dict[Key, Retrained] = {each.contender.key: each for stack in stacks for each in stack}
-
-    def best(group: Sequence[Contender]) -> Retrained | None:
-        sound = [each for contender in group if (each := retrained[contender.key]).trained.status != "diverged"]
-        return min(sound, key=lambda each: (problem.task.loss(each.score), each.trained.loss), default=None)
-
-    winner = best(finalists)
-    if winner is None:
+    values = iter(common)
+    baselines = {name: [next(values) for _ in each] for name, each in baselines_for(problem.data, problem).items()}
+    trained = {each.contender.key: each for stack in (*own, *values) for each in stack}
+    entered = [*ready, *(trained[contender.key] for contender in finalists)]
+    if not (ranking := _ranked(problem, entered)):
         raise RunError("Every finalist diverged when it was trained again. Lower the learning rate.")
-    networks = {name: found for name, group in rivals.items() if (found := best(group))}
-    [tested] = yield from gather([Task(objective, _conclude, (scheme, winner, networks, baselines, finishing.report))])
-    for name in networks:
+    groups = {name: _ranked(problem, [trained[each.key] for each in group]) for name, group in rivals.items()}
+    field = _field(problem, scheme, ranking, groups, baselines)
+    [tested] = yield from gather([Task(objective, _conclude, (field, finishing.report))])
+    for name in rivals.keys() & field.rivals.keys():
         tested.summary["baseline_details"][name]["starts"] = len(rivals[name])
-    ranking = [_describe(retrained[contender.key]) for contender in finalists]
-    brief = [{key: value for key, value in each.items() if key != "params"} for each in ranking]
-    return Finish({"best": _describe(winner), "finalists": brief} | tested.summary, tested.files)
+    listed = ranking[: problem.training.finalists] if scheme == "search" else entered
+    brief = [{key: value for key, value in _describe(each).items() if key != "params"} for each in listed]
+    return Finish({"best": _describe(ranking[0]), "finalists": brief} | tested.summary, tested.files)

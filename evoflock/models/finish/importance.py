@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.models.finish.ensemble import Ensemble
+from evoflock.models.members.blend import Blend
 from evoflock.models.problem import Problem
 from evoflock.search.seeds import stream
 from evoflock.search.space.base import Array
@@ -15,7 +15,7 @@ MOST_ROWS, MOST_FEATURES = 1000, 200
 """A larger test set is sampled. A wider table is passed over, since the cost grows with the square of its width."""
 
 
-def _measure(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:
+def _measure(problem: Problem, ensemble: Blend) -> dict[str, Any]:
     data, task, random = problem.data, problem.task, stream(problem.seed, "importance")
     rows = np.sort(random.permutation(data.test)[:MOST_ROWS])
     width = sum(1 for _ in islice(data.swapped(rows[:1], rows[:1]), MOST_FEATURES + 1))
@@ -36,7 +36,7 @@ def _measure(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:
     return {"rows": len(rows), "shuffles": SHUFFLES, "features": features}
 
 
-def permutation_importance(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:
+def permutation_importance(problem: Problem, ensemble: Blend) -> dict[str, Any]:
     """The most important feature comes first. `loss` is the mean over the shuffles, and `range` their extremes."""
     try:
         return _measure(problem, ensemble)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evoflock.models.data.dataset import Dataset, Forecast, Split
-from evoflock.models.finish.table_baselines import tuned
+from evoflock.models.finish.grid import tuned
 from evoflock.models.task import Target
 from evoflock.search.space.base import Array
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 NAMES = {
+    "best_network": "the best single network",
     "untuned": "the untuned network",
-    "random_weights": "the best start from random weights",
+    "random_weights": "starts from random weights",
     "linear": "the linear model",
     "boosting": "gradient boosting",
     "svm": "the SVM",

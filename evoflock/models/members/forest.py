@@ -60,6 +60,14 @@ class Forest:
         columns = np.array([column for column, _ in sets], np.int32)
         return cls(roots, feature.astype(np.int32), threshold, left.astype(np.int32), value, columns, inside)
 
+    def depth(self) -> int:
+        nodes = self.roots.ravel()
+        for depth in range(MAX_DEPTH):
+            if not len(inner := nodes[self.left[nodes] != nodes]):
+                return depth
+            nodes = np.unique(np.r_[self.left[inner], self.left[inner] + 1])
+        return MAX_DEPTH
+
     def _tests(self, inputs: Array) -> Array:
         unknown = self.sets.shape[1] - 1
         levels = np.fmin(inputs[:, self.set_columns], unknown).astype(np.intp)
@@ -70,14 +78,12 @@ class Forest:
         """Each row's sum of leaves for each output."""
         feature, left, roots = (each.astype(np.intp) for each in (self.feature, self.left, self.roots.ravel()))
         sums, step = np.empty((len(inputs), self.roots.shape[1])), 1 + CELLS // self.roots.size
+        depth = self.depth()
         for start in range(0, len(inputs), step):
             tests = self._tests(inputs[start : start + step])
             row_starts = np.arange(0, tests.size, tests.shape[1])[:, None]
             nodes = np.broadcast_to(roots, (len(tests), len(roots)))
-            for _ in range(MAX_DEPTH):
-                tested = tests.take(feature.take(nodes) + row_starts)
-                before, nodes = nodes, left.take(nodes) + (tested > self.threshold.take(nodes))
-                if np.array_equal(before, nodes):
-                    break
+            for _ in range(depth):
+                nodes = left.take(nodes) + (tests.take(feature.take(nodes) + row_starts) > self.threshold.take(nodes))
             sums[start : start + step] = self.value.take(nodes).reshape(-1, *self.roots.shape).sum(axis=1)
         return sums

@@ -3,11 +3,14 @@
 import math
 from typing import Any
 
+from evoflock.models import portfolio
 from evoflock.models.data.table.table import Table
 from evoflock.models.networks.perceptron import Perceptron
 from evoflock.search.space.base import Params
 
 SMALL_TABLE = 1200
+BUDGETS = ((100_000, 3), (20_000, 6), (6_000, 12), (0, 24))
+"""From so many rows, so many trials."""
 
 
 def _batch_size(rows: int) -> int:
@@ -23,13 +26,38 @@ class ModernMLP(Perceptron):
         rows = len(data.development)
         steps = 0.8 * rows / _batch_size(rows)
         patience = min(30, max(3, round(200 / steps)))
-        return {"folds": 8 if rows <= SMALL_TABLE else 5, "patience": patience, "epochs": min(200, max(30, 3_000_000 // rows))}
+        return {
+            "folds": 8 if rows <= SMALL_TABLE else 5,
+            "patience": patience,
+            "epochs": min(200, max(30, 3_000_000 // rows)),
+        }
+
+    def search_defaults(self, search: str, data: Table) -> dict[str, Any]:
+        if search != "architecture":
+            return {}
+        budget = next(count for fewest, count in BUDGETS if len(data.development) >= fewest)
+        # A network that starts slowly often ends best, and one that ends badly may still help the ensemble.
+        return {"budget": budget, "strategy": {"pruning": False, "population": 8}}
+
+    def portfolio(self) -> list[Params]:
+        return portfolio.networks()
 
     def untuned(self, data: Table) -> Params:
         return {
-            "depth": 2, "width": 96, "activation": "silu", "dropout": 0.1, "scaling": "robust",
-            "frequencies": 4, "frequency_scale": 0.2, "category_size": 8 if data.many_levels else 0, "gain_speed": 10.0,
-            "optimizer": "adam", "lr": 3e-3, "weight_decay": 0.1, "beta2": 0.95, "averaging": 0.98,
+            "depth": 2,
+            "width": 96,
+            "activation": "silu",
+            "dropout": 0.1,
+            "scaling": "robust",
+            "frequencies": 4,
+            "frequency_scale": 0.2,
+            "category_size": 8 if data.many_levels else 0,
+            "gain_speed": 10.0,
+            "optimizer": "adam",
+            "lr": 3e-3,
+            "weight_decay": 0.1,
+            "beta2": 0.95,
+            "averaging": 0.98,
             "batch_size": _batch_size(len(data.development)),
         }
 

@@ -42,6 +42,8 @@ class Model(ABC):
     stack: type[Stack]
     sample: ClassVar[str]
     """The built-in data that it uses when given none."""
+    blends: ClassVar[bool] = False
+    """Whether its searches end with an ensemble by default."""
     given: ClassVar[Mapping[str, Parameter]] = {}
     """The user's `[space]` table, where its choices may hold objects."""
 
@@ -62,6 +64,10 @@ class Model(ABC):
     def search_defaults(self, search: str, data: Any) -> dict[str, Any]:
         """Its own default `budget` and `strategy` table for "architecture" or "weights"."""
         return {}
+
+    def portfolio(self) -> list[Params]:
+        """What an architecture search tries first."""
+        return []
 
     @property
     def head(self) -> heads.Head:

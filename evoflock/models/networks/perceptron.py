@@ -57,6 +57,7 @@ class Perceptron(Model):
     Encoder = TableEncoder
     Parameters = PerceptronHyper
     stack = DenseStack
+    blends = True
 
     def hyper(self, params: Params) -> PerceptronHyper:
         shared, layers = dict(params), {}

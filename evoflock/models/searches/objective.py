@@ -4,7 +4,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from evoflock.models.class_weights import weighted
+from evoflock.models.calibration import weighted
+from evoflock.models.data.dataset import Dataset
 from evoflock.models.networks.model import Model
 from evoflock.models.problem import Problem
 from evoflock.models.settings import TrainingSettings
@@ -28,15 +29,21 @@ class ModelObjective(Objective):
         self.problem = problem
 
     @classmethod
+    def training_defaults(cls, model: Model, data: Dataset, given: Mapping[str, Any]) -> dict[str, Any]:
+        """`given` is the user's `[training]` table."""
+        return {key: value for key, value in model.training_defaults(data).items() if key in cls.Training.model_fields}
+
+    @classmethod
     def build(cls, kind: type[Model], spec: Any) -> "ModelObjective":
         """Read the data and check the settings. `spec` has the attributes of a run's spec."""
         data = kind.Data.read(kind.data_defaults(spec.preset) | spec.data, kind.sample, spec.seed)
         model = kind(data.task, spec.preset)
-        defaults = {key: value for key, value in model.training_defaults(data).items() if key in cls.Training.model_fields}
-        training = cls.Training.parse(defaults | spec.training, "training")
+        training = cls.Training.parse(cls.training_defaults(model, data, spec.training) | spec.training, "training")
         task = data.task.scored_by(training.metric)
         if training.class_weight:
             task = weighted(task, data.truth[data.development], training.class_weight)
+        if training.threshold is not None:
+            task = task.deciding_at(training.threshold)
         model.task = data.task = task
         data.check_metric()
         training = training.model_copy(update={"metric": data.task.metric})

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evoflock.models.finish.finalists import Contender, finish
+from evoflock.models.finish.candidates import Contender
+from evoflock.models.finish.finalists import finish
 from evoflock.models.problem import Problem
 from evoflock.models.searches.objective import ModelObjective, detail
 from evoflock.models.settings import WeightTrainingSettings

@@ -190,6 +190,7 @@ class Islands:
         if self.objective.space.names:
             kind, results = Scored, replace(results, improved=results.points(batch.values))
         if len(batch):
+            self.folders.products.keep(batch.trials, results)
             self.folder.journal.append(kind.of(None, batch.trials, results, self.objective.scores, done))
             self.folders.finished(batch.trials, results)
 

@@ -45,6 +45,7 @@ class JournalBooks(Books):
             round.add(*record.restore(self.scores), record.seconds)
 
     def arrived(self, round: Round, batch: Batch, results: Results, done: Done) -> None:
+        self.folders.products.keep(batch.trials, results)
         self.journal.append(Scored.of(round.number, batch.trials, results, self.scores, done))
         self.folders.finished(batch.trials, results)
 

@@ -138,6 +138,14 @@ class Named(Space):
     def continuous_genes(self, point: Any) -> Array:
         return np.flatnonzero([each.is_continuous and name in point for name, each in self.free.items()])
 
+    def allows(self, name: str, value: Any) -> bool:
+        """Whether this is a free parameter, and the value one of its own."""
+        try:
+            self._checked(name, value)
+        except InputError:
+            return False
+        return name in self.free
+
     def _checked(self, name: str, value: Any) -> Any:
         if name not in self.parameters:
             raise InputError(f'start: there is no parameter "{name}". {suggest(str(name), self.parameters)}')

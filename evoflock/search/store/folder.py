@@ -19,8 +19,10 @@ from evoflock.search.store.records import Begin, Header
 FORMAT = 2
 SPEC, RESULT, TRIALS, REPORT, MODEL = "spec.toml", "result.json", "trials.csv", "report.html", "model"
 JOURNAL, CHECKPOINT, TRIAL_FOLDERS = "journal.jsonl", "checkpoint.json", "trials"
-RESCORING_FOLDERS = ".rescoring"
-OWN_NAMES = (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, TRIAL_FOLDERS, JOURNAL)
+RESCORING_FOLDERS, PRODUCTS = ".rescoring", "trained"
+DESCRIPTION, TENSORS = "model.json", "weights.safetensors"
+"""The files of a saved model."""
+OWN_NAMES = (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, TRIAL_FOLDERS, PRODUCTS, JOURNAL)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -34,6 +36,26 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_new_folder(path: Path) -> None:
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} exists already. Choose a new folder.")
+
+
+def write_new_folder(path: Path, files: Mapping[str, bytes]) -> None:
+    """It appears with all its files, or not at all."""
+    check_new_folder(path)
+    partial = path.absolute().with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.mkdir(parents=True)
+        for name, content in files.items():
+            write_whole(partial / name, content)
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def check_room(folder: Path) -> None:

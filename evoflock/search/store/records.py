@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from evoflock.search.executor import Done
-from evoflock.search.results import Results, Score, from_losses
+from evoflock.search.results import Detail, Results, Score, from_losses
 from evoflock.search.space.base import Array, Values
 
 
@@ -65,10 +65,15 @@ class Asked(Record, kind="round"):
     """None where asking again is cheaper than keeping them."""
 
 
+def _without_product(detail: Detail) -> dict[str, Any]:
+    return {key: value for key, value in detail.items() if key != "product"}
+
+
 def stored(results: Results, scores: Sequence[Score]) -> dict[str, Any]:
     """As the run folder holds them: with scores in their own directions."""
     table = from_losses(results.losses, scores)
-    return {"scores": table, "passes": results.passes, "details": results.details, "improved": results.improved}
+    details = None if results.details is None else [_without_product(each) for each in results.details]
+    return {"scores": table, "passes": results.passes, "details": details, "improved": results.improved}
 
 
 def restored(fields: dict[str, Any], scores: Sequence[Score]) -> Results:

@@ -9,6 +9,7 @@ import numpy as np
 from evoflock.search.results import Results, Score, ranked
 from evoflock.search.space.base import Array
 from evoflock.search.store.folder import TRIAL_FOLDERS, RunFolder
+from evoflock.search.store.products import Products
 from evoflock.search.store.records import Arrived, Scored
 
 
@@ -22,6 +23,7 @@ class TrialFolders:
 
     def __init__(self, folder: RunFolder, scores: Sequence[Score], keep: int) -> None:
         self.path, self._keep = folder.path / TRIAL_FOLDERS, keep
+        self.products = Products(folder, scores)
         self._kept = np.empty((0, 2 + len(scores)))
         """Rows of a trial, its status and its losses."""
         for record in folder.journal.read(Scored, Arrived) if self.path.exists() else ():

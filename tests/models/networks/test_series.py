@@ -102,7 +102,7 @@ def test_a_fold_knows_nothing_of_what_follows_it():
 @pytest.mark.parametrize("space", [{"units": 0}, {"conv_layers": 0}, {"window": [5, 30], "bidirectional": True}])
 def test_the_papers_variants_are_points_of_the_space(space):
     run = support.run(data=CASES, preset="paper", space=space, **QUICK | {"budget": 1})
-    names = {name.split(".")[0] for name in run.model.stack.named(0)}
+    names = {name.split(".")[0] for name in run.model.members[0].stack.named(0)}
     assert names == {"output", *["conv"] * ("conv_layers" not in space), *["lstm"] * ("units" not in space)}
     assert np.isfinite(run.result["test"]["rmse"])
 

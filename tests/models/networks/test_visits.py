@@ -111,7 +111,7 @@ def test_processes_with_different_hash_seeds_agree():
 @pytest.mark.parametrize("space", [{}, {"bidirectional": False}, {"units": 0, "conv_layers": 1}])
 def test_the_papers_variants_are_points_of_the_space(space):
     run = support.run(**QUICK | {"budget": 1, "space": SMALL | space}, data={"path": ROWS, "labels": 1}, preset="paper")
-    named = run.model.stack.named(0)
+    named = run.model.members[0].stack.named(0)
     assert len(named.get("lstm.peepholes", [])) == 2 - len(space)
     assert ("conv.0.weight" in named) == ("units" in space)
 

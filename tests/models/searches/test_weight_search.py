@@ -71,7 +71,7 @@ def test_a_weight_search_beats_random_weights_and_saves_a_model_near_the_linear_
     assert found.result["test"][metric] - chance > 0.6 * (found.result["baselines"]["linear"][metric] - chance)
     assert found.result["baseline_details"]["random_weights"]["starts"] > QUICK["finalists"]
     assert "built-in sample" in found.result["notes"][0]
-    assert len(found.model.encoders) == QUICK["folds"]
+    assert len(found.model.members[0].encoders) == QUICK["folds"]
 
 
 @pytest.mark.parametrize("model", ["bp", "arctan", "bn-mlp"])

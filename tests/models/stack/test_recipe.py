@@ -62,7 +62,9 @@ class Twin(nn.Module):
 def train_twin(entry, folds, fold, epochs):
     feed, update = Feed(folds, CPU), entry.update
     network = Twin(entry, fold, feed.frame(SCHEDULE.batch_size))
-    optimiser = torch.optim.AdamW(network.parameters(), update.lr, (0.9, update.beta2), weight_decay=update.weight_decay)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), update.lr, (0.9, update.beta2), weight_decay=update.weight_decay
+    )
     cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, update.cosine_epochs or math.inf)
     average = AveragedModel(network, avg_fn=lambda old, new, n: old.lerp(new, max(1 - update.averaging, 1 / (n + 1))))
     randoms = [stream(*SCHEDULE.key, each) for each in range(len(folds))]

@@ -112,7 +112,8 @@ def choose(sheet: Sheet, targets: list[str], codes: list[str], settings: TableSe
     kinds |= {name: "duration" for name in amounts if name in kinds and sheet.may_be_durations(name)}
     kept = resolve(sheet, settings.keep or [])
     insisted = {*wanted, *labels, *amounts, *kept}
-    open_kinds = {name: kind for name, kind in kinds.items() if name not in insisted}
+    time = sheet.column(settings.time) if settings.time else None
+    open_kinds = {name: kind for name, kind in kinds.items() if name not in insisted and name != time}
     found = [each for name, kind in open_kinds.items() if (each := identifier(sheet, name, kind))]
     if settings.as_in_first_release:
         found = [each for each in found if each.reason != BY_VALUES]
@@ -120,6 +121,8 @@ def choose(sheet: Sheet, targets: list[str], codes: list[str], settings: TableSe
     if settings.group is None:
         group, unnamed = _group(sheet, open_kinds, found, targets, settings)
         reasons = dict.fromkeys(unnamed, BY_VALUES) | reasons
+    if time and time not in insisted:
+        reasons[time] = "it splits the rows, and all its later values are new"
     for name in wanted or kinds:
         column = sheet.frame[name]
         if name in dropped or (name == group and name not in kept):

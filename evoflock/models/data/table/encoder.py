@@ -1,6 +1,6 @@
 """Imputing, scaling and one-hot coding, fitted on one training fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
@@ -55,13 +55,17 @@ def _whitening(standard: Array) -> Array:
     return np.asarray(axes * np.sqrt((1 + floor) / (variances.clip(0) + floor)) @ axes.T)
 
 
-def _ranks(values: Array, knots: Array) -> Array:
-    """Each value's place among its column's quantiles, with mean 0 and variance near 1. Ties share a place."""
+def rank_curve(knots: Array) -> tuple[Array, Array]:
+    """A column's distinct quantiles and their places, which have mean 0 and variance near 1. Ties share a place."""
     places = np.linspace(-(3**0.5), 3**0.5, KNOTS)
+    distinct, first, count = np.unique(knots, return_index=True, return_counts=True)
+    return distinct, (places[first] + places[first + count - 1]) / 2
+
+
+def _ranks(values: Array, knots: Array) -> Array:
     ranks = np.empty_like(values)
     for at, column in enumerate(knots.T):
-        distinct, first, count = np.unique(column, return_index=True, return_counts=True)
-        ranks[:, at] = np.interp(values[:, at], distinct, (places[first] + places[first + count - 1]) / 2)
+        ranks[:, at] = np.interp(values[:, at], *rank_curve(column))
     return ranks
 
 
@@ -77,7 +81,7 @@ def commonest(column: pd.Series, most: int = MAX_LEVELS, fewest_rows: int = 1) -
     return sorted(label for _, label in by_count[:most])
 
 
-def _positions(column: pd.Series, levels: list[str]) -> Array:
+def positions_among(column: pd.Series, levels: Sequence[str]) -> Array:
     """Each row's place among the levels, or -1."""
     column = column.astype("category")
     return np.asarray(pd.Index(levels).get_indexer([*column.cat.categories, ""])[column.cat.codes])
@@ -111,6 +115,8 @@ class TableEncoder(Encoder):
     coded: list[str] = field(default_factory=list)
     """The categorical columns that are given as codes. Their levels of one row share a code with unseen ones."""
     scaling: str = ""
+    group: str | None = None
+    """The column by which the training rows were kept together."""
 
     @classmethod
     def fit(
@@ -141,15 +147,20 @@ class TableEncoder(Encoder):
         rotation = _whitening((values - centre) / spread) if whiten else None
         ranked = scaling == "rank+robust" or (whiten and scaling != "whiten")
         knots = np.quantile(values, np.linspace(0, 1, KNOTS), axis=0) if ranked else None
-        levels = {name: commonest(raw[name], *((MAX_CODED, 2) if name in coded else ())) for name in features.categorical}
+        levels = {
+            name: commonest(raw[name], *((MAX_CODED, 2) if name in coded else ())) for name in features.categorical
+        }
         middle, unit = np.zeros(1), np.ones(1)
         if targets is not None:
             middle, unit = _scale_of(targets, "minmax" if scaling == "minmax" else "standard", 1.0)
         columns = numeric, levels, features.dates, features.text, reading
-        numbers = fences, fill, flagged, centre, spread, rotation, knots
-        return cls(middle, unit, *columns, *numbers, features.durations, coded=coded, scaling=scaling)
+        numbers = fences, fill, flagged, centre, spread
+        return cls(middle, unit, *columns, *numbers, rotation, knots, features.durations, coded=coded, scaling=scaling)
 
     def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
+        return self.new_rows(reading)
+
+    def new_rows(self, reading: Reading) -> NewRows:
         reading.refuse_horizon()
         features = Features(self.numeric, list(self.levels), self.dates, self.text, self.durations)
         return read_rows(reading, self.reading, features, self._seen(), self.identifiers)
@@ -178,20 +189,22 @@ class TableEncoder(Encoder):
         numbers = [scaled if self.rotation is None else scaled @ self.rotation]
         if self.knots is not None:
             numbers.insert(0 if self.scaling == "rank+robust" else 1, _ranks(filled, self.knots))
-        positions = {name: _positions(raw[name], levels)[:, None] for name, levels in self.levels.items()}
-        codes = [first + 1 + positions.pop(name) for name, first in zip(self.coded, self._first_codes(), strict=False)]
+        positions = {name: positions_among(raw[name], levels)[:, None] for name, levels in self.levels.items()}
+        codes = [first + 1 + positions.pop(name) for name, first in zip(self.coded, self.first_codes(), strict=False)]
         one_hot = [position == np.arange(len(self.levels[name])) for name, position in positions.items()]
         parts = [numbers[0], *codes, np.isnan(values[:, self.flagged]), *numbers[1:], *one_hot]
         return np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float32))
 
-    def _first_codes(self) -> list[int]:
+    def first_codes(self) -> list[int]:
         """Of each coded column, and then the number of all codes."""
         return list(accumulate((1 + len(self.levels[name]) for name in self.coded), initial=0))
 
     def input_kinds(self) -> Columns:
-        return Columns(len(self.numeric), len(self.coded), self._first_codes()[-1])
+        return Columns(len(self.numeric), len(self.coded), self.first_codes()[-1])
 
     def plain(self, raw: pd.DataFrame) -> Array:
         """For trees: the numbers as they are, and then each category's position. What is unknown is NaN."""
-        positions = [_positions(raw[name], levels) for name, levels in self.levels.items()]
-        return np.column_stack([raw[self.numeric].to_numpy(np.float64), *(np.where(p < 0, np.nan, p) for p in positions)])
+        positions = [positions_among(raw[name], levels) for name, levels in self.levels.items()]
+        return np.column_stack(
+            [raw[self.numeric].to_numpy(np.float64), *(np.where(p < 0, np.nan, p) for p in positions)]
+        )

@@ -64,7 +64,7 @@ def read_rows(
     sheet = read_like(reading.source, saved, features.text, **reading.options)
     for note in sheet.notes:
         if note.startswith("Left out"):
-            warnings.warn(note, stacklevel=5)
+            warnings.warn(note, stacklevel=6)
     raw = features.of(sheet).set_axis(sheet.positions).reindex(range(sheet.records))
     for name, each in seen.items():
         if isinstance(each, SeenLabels):

@@ -25,6 +25,8 @@ class TableSettings(ReadSettings):
     duplicates: Literal["together", "apart"] = "together"
     test_size: float = Field(0.2, gt=0, lt=1)
     test_path: Any = None
+    time: str | None = None
+    """A column of dates or numbers, by which the latest rows are the test."""
     outer_folds: int | None = Field(None, ge=2, le=100)
     outer_fold: int | None = Field(None, ge=0)
     outliers: Literal["keep", "mean"] = "keep"
@@ -33,8 +35,8 @@ class TableSettings(ReadSettings):
 
     @model_validator(mode="after")
     def _one_test_set(self) -> Self:
-        if self.outer_folds is not None and self.test_path is not None:
-            raise ValueError("outer_folds and test data each choose the test rows, so give only one")
+        if sum(each is not None for each in (self.outer_folds, self.test_path, self.time)) > 1:
+            raise ValueError("time, outer_folds and test data each choose the test rows, so give only one")
         if (self.outer_folds, self.outer_fold) != (None, None) and self.outer_fold not in range(self.outer_folds or 0):
             raise ValueError("outer_folds and outer_fold go together, and outer_fold is from 0 to outer_folds - 1")
         return self

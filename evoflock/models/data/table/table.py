@@ -14,6 +14,7 @@ from evoflock.models.data.read.settings import ReadSettings
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import quoted
 from evoflock.models.data.table import grouping, second_file
+from evoflock.models.data.table.by_time import places_in_time, split_by_time
 from evoflock.models.data.table.codes import ask_about_case, code_columns, with_padded_classes
 from evoflock.models.data.table.columns import choose, resolve
 from evoflock.models.data.table.encoder import MAX_LEVELS, MAX_UNCODED, Coded, TableEncoder, commonest
@@ -25,7 +26,7 @@ from evoflock.models.data.table.patient_groups import exception_weights
 from evoflock.models.data.table.samples import SAMPLES, load_sample
 from evoflock.models.data.table.screening import screen
 from evoflock.models.data.table.settings import TableSettings
-from evoflock.models.data.table.targets import encode_target, infer_target, which_event
+from evoflock.models.data.table.targets import encode_target, infer_target, which_event, worded
 from evoflock.models.stack.network import Columns
 from evoflock.models.task import PredictionTask
 from evoflock.search.errors import InputError
@@ -73,7 +74,7 @@ class Table(Dataset):
         self.frame, self.truth = self.features.of(sheet).set_axis(positions), self._truth_of(sheet)
         self.groups = self._groups_of(sheet, targets)
         self.fingerprint = fingerprint(self.frame, pd.DataFrame(self.truth), pd.DataFrame(self.groups))
-        self.development, self.test = self._split(seed)
+        self.development, self.test = self._split(sheet, seed)
         ask_about_case(sheet.rows(self.development), self.features.text, self.truth[self.development, 0], settings)
         seen = self._drop_constants(sheet)
         self.task = self.task.within_bounds_of(self.truth[self.development])
@@ -105,6 +106,7 @@ class Table(Dataset):
         settings = self.settings
         used = [*resolve(sheet, settings.features), *targets] if settings.features else sheet.frame.columns
         settled = {*resolve(sheet, [*settings.drop, *settings.categorical, *(settings.numeric or ())])}
+        settled |= {sheet.column(settings.time)} if settings.time else set()
         return [
             name for name in used if name not in settled and not (name in targets and settings.task == "regression")
         ]
@@ -185,10 +187,16 @@ class Table(Dataset):
             )
         return groups if groups.max() + 1 < len(groups) else None
 
-    def _split(self, seed: int) -> Split:
+    def _split(self, sheet: Sheet, seed: int) -> Split:
         settings, rows = self.settings, np.arange(len(self.frame))
         if settings.test_path is not None:
             return Split(rows, rows[:0])
+        if settings.time is not None:
+            places = places_in_time(sheet, name := sheet.column(settings.time))
+            self.fingerprint += fingerprint(pd.DataFrame(places))
+            split, note = split_by_time(sheet, name, places, self.groups, settings.test_size)
+            self.notes.append(note)
+            return split
         if settings.outer_folds is not None:
             return self.splits(rows, settings.outer_folds, (seed, "outer"))[settings.outer_fold or 0]
         return self.hold_out(rows, settings.test_size, (seed, "test"))
@@ -207,9 +215,9 @@ class Table(Dataset):
 
     def _add_test_data(self, training: Sheet, targets: list[str]) -> None:
         """Comes last, and changes nothing about the development rows."""
-        settings, worded = self.settings, [t.name for t in self.task.targets if isinstance([*t.classes, 0][0], str)]
+        settings = self.settings
         reading = settings.model_dump(include=set(ReadSettings.model_fields))
-        sheet = read_like(settings.test_path, reading, [*self.features.text, *worded])
+        sheet = read_like(settings.test_path, reading, [*self.features.text, *worded(self.task)])
         sheet, positions = self._with_targets(sheet, targets, 1)
         frame = self.features.of(sheet).set_axis(positions)
         hashes, truth = grouping.row_hashes(frame), self._truth_of(sheet)
@@ -262,6 +270,7 @@ class Table(Dataset):
         ]
         how = f"by {quoted(self.group)}" if self.group else "and stratified by the target"
         fold = f" as one of {settings.outer_folds} outer folds" if settings.outer_folds else ""
+        split = f"the latest by {quoted(settings.time)}" if settings.time else f"drawn at random {how}{fold}"
         self.summary = {
             "rows": len(self.frame),
             "development_rows": len(self.development),
@@ -274,7 +283,7 @@ class Table(Dataset):
             "left_out": self.left_out,
             "group": self.group,
             "giveaways": {target: list(found) for target, found in self.giveaways.items()},
-            "split": "given separately" if settings.test_path is not None else f"drawn at random {how}{fold}",
+            "split": "given separately" if settings.test_path is not None else split,
         }
 
     def raw(self, rows: Array) -> pd.DataFrame:
@@ -283,7 +292,9 @@ class Table(Dataset):
     def encoder(self, rows: Array, encoding: Hashable) -> TableEncoder:
         targets = self.truth[rows] if self.task.kind == "regression" else None
         scaling, coded = self._scaling_and_coded(encoding)
-        return TableEncoder.fit(self.raw(rows), self.features, self.settings.saved(), targets, scaling, self.fenced, coded)
+        return TableEncoder.fit(
+            self.raw(rows), self.features, self.settings.saved(), targets, scaling, self.fenced, coded
+        )
 
     def _scaling_and_coded(self, encoding: Hashable) -> tuple[str, list[str]]:
         return (encoding.scaling, self.many_levels) if isinstance(encoding, Coded) else (str(encoding), [])
@@ -302,7 +313,7 @@ class Table(Dataset):
             for name, column in self.raw(self.development).items()
             if column.nunique(dropna=False) > 1
         }
-        return replace(encoder, identifiers=self.identifiers, seen=seen)
+        return replace(encoder, identifiers=self.identifiers, seen=seen, group=self.group)
 
     def emphasis(self, rows: Array) -> Array | None:
         if not self.settings.patient_groups:

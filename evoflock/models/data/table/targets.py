@@ -11,7 +11,7 @@ from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.read.spelling import label_key, quoted
 from evoflock.models.data.table.events import are_bare_codes, event_of
 from evoflock.models.data.table.settings import TableSettings
-from evoflock.models.task import Target
+from evoflock.models.task import PredictionTask, Target
 from evoflock.search.errors import Answer, InputError, Question, suggest
 from evoflock.search.space.base import Array
 
@@ -192,3 +192,8 @@ def encode_target(sheet: Sheet, target: Target) -> Array:
     if (positions < 0).any():
         sheet.refuse(target.name, positions < 0, "which is not a class of the training data.")
     return np.asarray(positions, np.float64)
+
+
+def worded(task: PredictionTask) -> list[str]:
+    """The targets whose classes are text, and must be read as such."""
+    return [target.name for target in task.targets if target.classes and isinstance(target.classes[0], str)]

@@ -69,7 +69,14 @@ class Embed(Layer):
         program.extend(site, forward, backward, values)
 
     def _waves(
-        self, frequency: Slot, phase: Slot, numbers: Tensor, out: Tensor, slopes: Tensor, forward: Calls, backward: Calls
+        self,
+        frequency: Slot,
+        phase: Slot,
+        numbers: Tensor,
+        out: Tensor,
+        slopes: Tensor,
+        forward: Calls,
+        backward: Calls,
     ) -> None:
         weights, grads, rows = self.stack.weights.values, self.stack.grads, out.shape[2]
         # All of shape (members, numbers, frequencies, rows), or 1 where they do not vary.
@@ -90,7 +97,9 @@ class Embed(Layer):
             partial(torch.mv, by_wave, minus_turns, out=span([frequency], grads)),
         ]
 
-    def _vectors(self, table: Slot, codes: Tensor, out: Tensor, slopes: Tensor, forward: Calls, backward: Calls) -> None:
+    def _vectors(
+        self, table: Slot, codes: Tensor, out: Tensor, slopes: Tensor, forward: Calls, backward: Calls
+    ) -> None:
         levels, size = table.shape
         # The members' tables lie end to end, so each member's codes are shifted to its own.
         vectors, grads = (span([table], each).view(-1, size) for each in (self.stack.weights.values, self.stack.grads))

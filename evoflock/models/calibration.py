@@ -1,4 +1,4 @@
-"""Class weights, and the calibration that gives true probabilities back after training with them."""
+"""Class weights, and the calibration that gives true probabilities, with or without them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,6 +15,8 @@ Calibration: TypeAlias = list[list[float]]
 """For each target: a factor for the logarithms of its probabilities, and then a term for each class."""
 
 SMALLEST = 1e-12
+FIRM_PULL = 10.0
+"""Towards no change, for predictions that were trained to be true probabilities."""
 
 
 def weighted(task: PredictionTask, truth: Array, wanted: Wanted) -> PredictionTask:
@@ -51,13 +53,14 @@ def _softmax(logarithms: Array, terms: Array) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _fit(logarithms: Array, truth: Array, weights: Array) -> list[float]:
+def _fit(logarithms: Array, truth: Array, weights: Array | None) -> list[float]:
     """By maximum likelihood, from the correction that a perfectly trained network would need."""
     from scipy.optimize import minimize
 
-    actual, start = np.eye(len(weights))[truth], np.r_[1, -np.log(weights)]
+    classes = logarithms.shape[1]
+    actual, start = np.eye(classes)[truth], np.r_[1, np.zeros(classes) if weights is None else -np.log(weights)]
     # A weak pull keeps the factor finite where classes part perfectly, and the term of a class without a row.
-    pull = np.r_[1.0, np.full(len(weights), 0.01)]
+    pull = np.full(1 + classes, FIRM_PULL) if weights is None else np.r_[1.0, np.full(classes, 0.01)]
 
     def loss_and_slope(terms: Array) -> tuple[float, Array]:
         predicted = _softmax(logarithms, terms)
@@ -65,16 +68,20 @@ def _fit(logarithms: Array, truth: Array, weights: Array) -> list[float]:
         loss = -np.log((predicted * actual).sum(axis=1).clip(SMALLEST)).sum() + pull @ offsets**2 / 2
         return loss, np.r_[(errors * logarithms).sum(), errors.sum(axis=0)] + pull * offsets
 
-    bounds = [(0.05, 20.0), *[(None, None)] * len(weights)]
+    bounds = [(0.05, 20.0), *[(None, None)] * classes]
     return list(minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist())
 
 
-def fit_calibration(task: PredictionTask, truth: Array, predictions: Array) -> Calibration | None:
-    """On out-of-fold predictions. None if the classes have no weights."""
-    if task.targets[0].weights is None:
+def fit_calibration(
+    task: PredictionTask, truth: Array, predictions: Array, weighted: bool = True
+) -> Calibration | None:
+    """On out-of-fold predictions. If `weighted`, it undoes the classes' weights, and is None if they have none."""
+    if task.kind == "regression" or (weighted and task.targets[0].weights is None):
         return None
-    parts = zip(task.parts(predictions), truth.T, strict=True)
-    return [_fit(_logarithms(part), column.astype(int), np.array(target.weights)) for (target, part), column in parts]
+    return [
+        _fit(_logarithms(part), column.astype(int), np.array(target.weights) if weighted else None)
+        for (target, part), column in zip(task.parts(predictions), truth.T, strict=True)
+    ]
 
 
 def calibrated(task: PredictionTask, predictions: Array, calibration: Calibration | None) -> Array:

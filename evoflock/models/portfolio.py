@@ -1,0 +1,22 @@
+"""Settings that did well together across tables, best first. `python -m benchmarks.tables.portfolio` finds them."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+BOOSTED = ((200_000, 1), (20_000, 2), (0, 3))
+"""From so many rows, so many settings of boosted trees are trained."""
+
+
+@cache
+def _saved() -> dict[str, list[dict[str, Any]]]:
+    return dict(json.loads((files(__package__) / "portfolio.json").read_bytes()))
+
+
+def networks() -> list[dict[str, Any]]:
+    return _saved()["networks"]
+
+
+def boosting(rows: int) -> list[dict[str, Any]]:
+    return _saved()["boosting"][: next(count for fewest, count in BOOSTED if rows >= fewest)]
