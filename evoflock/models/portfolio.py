@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-BOOSTED = ((200_000, 1), (20_000, 2), (0, 3))
-"""From so many rows, so many settings of boosted trees are trained."""
+BOOSTED = ((5_000_000, 1), (1_000_000, 2), (0, 3))
+"""From so many rows times features times outputs, so many settings of boosted trees are trained."""
 
 
 @cache
@@ -18,5 +18,5 @@ def networks() -> list[dict[str, Any]]:
     return _saved()["networks"]
 
 
-def boosting(rows: int) -> list[dict[str, Any]]:
-    return _saved()["boosting"][: next(count for fewest, count in BOOSTED if rows >= fewest)]
+def boosting(cells: int) -> list[dict[str, Any]]:
+    return _saved()["boosting"][: next(count for fewest, count in BOOSTED if cells >= fewest)]

@@ -9,12 +9,15 @@ from evoflock.models.data.dataset import Split
 from evoflock.models.data.table.encoder import Coded, TableEncoder
 from evoflock.models.finish.candidates import Fitted
 from evoflock.models.members.forest import MAX_DEPTH, Forest
+from evoflock.models.members.from_lightgbm import forest_from
 from evoflock.models.members.trees import BoostedTrees
 from evoflock.models.problem import Problem
 from evoflock.models.task import Target
 from evoflock.search.space.base import Array
 
 MOST_ROUNDS, CHECK_EVERY, PATIENCE = 1500, 10, 60
+MOST_TREES, FEWEST_ROUNDS, FASTEST_RATE = 6000, 100, 0.15
+"""A round has a tree for each class, so many classes get fewer rounds, at a higher rate."""
 TOLERANCE = 1e-4
 """The relative fall in the loss that counts as progress."""
 REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
@@ -36,6 +39,8 @@ def boost(
 
     classes = {"objective": OBJECTIVES[target.kind], "num_class": target.outputs}
     common = {"max_depth": MAX_DEPTH, "bagging_freq": 1, "min_data_in_bin": 1} | dict(settings) | classes | REPEATABLE
+    most_rounds = min(MOST_ROUNDS, max(FEWEST_ROUNDS, MOST_TREES // target.outputs))
+    common["learning_rate"] = min(FASTEST_RATE, settings["learning_rate"] * (MOST_ROUNDS / most_rounds) ** 0.5)
     boosters = []
     for number, fold in enumerate(folds):
         params = common | {"seed": (seed + number) % 2**31}
@@ -46,7 +51,7 @@ def boost(
             )
         )
     lowest, best = np.inf, 0
-    for rounds in range(CHECK_EVERY, MOST_ROUNDS + 1, CHECK_EVERY):
+    for rounds in range(CHECK_EVERY, most_rounds + 1, CHECK_EVERY):
         for booster in boosters:
             for _ in range(CHECK_EVERY):
                 booster.update()
@@ -61,7 +66,7 @@ def boost(
         )
         for booster, fold in zip(boosters, folds, strict=True)
     ]
-    return [Forest.from_lightgbm(booster.dump_model(best)) for booster in boosters], sums
+    return [forest_from(booster.model_to_string(best)) for booster in boosters], sums
 
 
 def candidate(problem: Problem, settings: Mapping[str, Any], splits: list[Split]) -> Fitted:

@@ -11,7 +11,7 @@ import numpy as np
 from evoflock.models.task import PredictionTask
 from evoflock.search.space.base import Array
 
-PULL = 1.0
+PULL = 0.5
 """Times the Kullback-Leibler divergence from equal weights, against the log-likelihood of all rows."""
 MOST_MEMBERS, LEAST_WEIGHT = 12, 0.02
 TINY = 1e-30

@@ -1,7 +1,6 @@
 """Boosted trees as arrays. Predicting needs only NumPy, and no content of the arrays can make it run code or hang."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 
@@ -30,35 +29,6 @@ class Forest:
     set_columns: Array
     sets: Array
     """Shape (sets, levels + 1). The last place is for unknown levels."""
-
-    @classmethod
-    def from_lightgbm(cls, dump: dict[str, Any]) -> Self:
-        """From `Booster.dump_model()`."""
-        width = dump["max_feature_idx"] + 1
-        nodes = [tree["tree_structure"] for tree in dump["tree_info"]]
-        roots = np.arange(len(nodes), dtype=np.int32).reshape(-1, dump["num_tree_per_iteration"])
-        sets: dict[tuple[int, str], int] = {}
-        rows = []
-        for at, node in enumerate(nodes):
-            if "leaf_value" in node:
-                rows.append((0, np.inf, at, node["leaf_value"]))
-                continue
-            column, threshold = node["split_feature"], node["threshold"]
-            if node["decision_type"] == "==":
-                feature, threshold = 2 * width + sets.setdefault((column, str(threshold)), len(sets)), 0.5
-            else:
-                # Where training met no NaN, LightGBM takes one for zero.
-                unknown_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
-                feature = column if unknown_left else width + column
-            rows.append((feature, threshold, len(nodes), 0.0))
-            nodes += [node["left_child"], node["right_child"]]
-        levels = [[int(level) for level in listed.split("||")] for _, listed in sets]
-        inside = np.zeros((len(sets), 2 + max(map(max, levels), default=0)), bool)
-        for row, listed in zip(inside, levels, strict=True):
-            row[listed] = True
-        feature, threshold, left, value = np.array(rows).T
-        columns = np.array([column for column, _ in sets], np.int32)
-        return cls(roots, feature.astype(np.int32), threshold, left.astype(np.int32), value, columns, inside)
 
     def depth(self) -> int:
         nodes = self.roots.ravel()

@@ -25,6 +25,11 @@ class Member(ABC):
     def __init__(self, model: Model, encoders: Sequence[Encoder]) -> None:
         self.model, self.task, self.encoders = model, model.task, encoders
 
+    @property
+    def work(self) -> int:
+        """About what one row costs, in the multiplications of a matrix product."""
+        return 0
+
     def encode(self, raw: Any) -> Any:
         """Members of one kind that hold the very same encoders share this."""
         return [encoder.inputs(raw) for encoder in self.encoders]

@@ -41,6 +41,10 @@ class FoldNetworks(Member):
             self.stack = model.stack([model.design(params).architecture], frame)
             self.stack.named(0)
 
+    @property
+    def work(self) -> int:
+        return len(self.stack.weights)
+
     def outputs(self, encoded: list[Array]) -> Array:
         rows, width = len(encoded[0]), self.stack.frame.inputs[-1]
         predicted = np.empty((len(encoded), rows, self.task.outputs))

@@ -12,6 +12,8 @@ from evoflock.models.members.member import Member, Tensors, prefixed, under
 from evoflock.models.networks.model import Model
 from evoflock.search.space.base import Array
 
+NODE_WORK = 100
+
 
 class BoostedTrees(Member):
     kind = "boosting"
@@ -20,6 +22,10 @@ class BoostedTrees(Member):
         """All folds share one encoder, in whose scale the trees predict numbers."""
         super().__init__(model, encoders)
         self.encoder, self.folds = cast(TableEncoder, encoders[0]), folds
+
+    @property
+    def work(self) -> int:
+        return NODE_WORK * sum(forest.roots.size * forest.depth() for fold in self.folds for forest in fold)
 
     def encode(self, raw: Any) -> Array:
         return self.encoder.plain(raw)

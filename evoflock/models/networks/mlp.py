@@ -8,9 +8,16 @@ from evoflock.models.data.table.table import Table
 from evoflock.models.networks.perceptron import Perceptron
 from evoflock.search.space.base import Params
 
-SMALL_TABLE = 1200
-BUDGETS = ((100_000, 3), (20_000, 6), (6_000, 12), (0, 24))
+SMALL_TABLE = 6_000
+"""Below so many rows, more folds gain more than more trials do: each network then sees more of the rows."""
+BUDGETS = ((100_000, 3), (20_000, 6), (SMALL_TABLE, 12), (1_500, 16), (0, 24))
 """From so many rows, so many trials."""
+FREQUENCIES, MOST_WAVES = (0, 2, 4, 8), 1024
+
+
+def _frequencies(data: Table) -> list[int]:
+    """A wide table gets fewer, since they multiply the size of the first layer."""
+    return [count for count in FREQUENCIES if count * len(data.numeric) <= MOST_WAVES]
 
 
 def _batch_size(rows: int) -> int:
@@ -27,7 +34,7 @@ class ModernMLP(Perceptron):
         steps = 0.8 * rows / _batch_size(rows)
         patience = min(30, max(3, round(200 / steps)))
         return {
-            "folds": 8 if rows <= SMALL_TABLE else 5,
+            "folds": 8 if rows < SMALL_TABLE else 5,
             "patience": patience,
             "epochs": min(200, max(30, 3_000_000 // rows)),
         }
@@ -49,7 +56,7 @@ class ModernMLP(Perceptron):
             "activation": "silu",
             "dropout": 0.1,
             "scaling": "robust",
-            "frequencies": 4,
+            "frequencies": min(4, max(_frequencies(data))),
             "frequency_scale": 0.2,
             "category_size": 8 if data.many_levels else 0,
             "gain_speed": 10.0,
@@ -69,7 +76,7 @@ class ModernMLP(Perceptron):
             "activation": ["silu", "relu", "elu"],
             "dropout": [0.0, 0.1, 0.25],
             "scaling": ["robust", "rank+robust", "standard", "whiten+rank"],
-            "frequencies": [0, 2, 4, 8],
+            "frequencies": _frequencies(data),
             "frequency_scale": {"low": 0.03, "high": 3.0, "log": True},
             "gain_speed": [0.0, 3.0, 10.0, 30.0],
             "lr": {"low": 1e-3, "high": 3e-2, "log": True},

@@ -13,7 +13,7 @@ from sklearn import linear_model, metrics
 import evoflock as ef
 from evoflock.models import portfolio
 from evoflock.models.finish.selection import MOST_MEMBERS, select
-from evoflock.models.members.forest import Forest
+from evoflock.models.members.from_lightgbm import forest_from
 from evoflock.models.task import PredictionTask, Target
 from evoflock.search.store import products
 from tests.support import command_line, patients, run
@@ -41,9 +41,14 @@ def test_trees_as_arrays_give_lightgbms_sums(objective):
     new = inputs[600:]
     new[:20, 0], new[20:40, 3], new[40:60, 4] = np.nan, 77, np.nan
     expected = booster.predict(new, raw_score=True).reshape(len(new), -1)
-    forest = Forest.from_lightgbm(booster.dump_model())
+    forest = forest_from(booster.model_to_string())
     assert len(forest.sets) > 1
     np.testing.assert_allclose(forest.sums(new), expected, atol=1e-12)
+
+
+def test_a_tree_without_a_split_gives_its_one_leaf():
+    booster = lightgbm.train({"verbosity": -1, "num_threads": 1}, lightgbm.Dataset(np.eye(4), np.arange(4.0)), 3)
+    assert forest_from(booster.model_to_string()).sums(np.eye(4)).ravel().tolist() == [1.5] * 4
 
 
 def test_with_many_rows_the_weights_are_the_best_ones():
