@@ -37,6 +37,8 @@ def forest_from(text: str) -> Forest:
     header, *trees = map(_fields, text.partition("\nend of trees")[0].split("\nTree="))
     width, leaves = int(header["max_feature_idx"]) + 1, _joined(trees, "num_leaves")
     column, threshold = _joined(trees, "split_feature"), _joined(trees, "threshold", np.float64)
+    # A split of known values from unknown ones is at infinity, which is what an unknown value becomes.
+    threshold = np.minimum(threshold, np.finfo(np.float64).max)
     decision = _joined(trees, "decision_type")
     # Where training met no NaN, LightGBM takes one for zero.
     unknown_left = np.where(decision & MET_NAN, decision & UNKNOWN_GOES_LEFT, threshold >= 0)
