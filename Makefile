@@ -11,7 +11,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/evoflock run --model bn-mlp --budget 64
+	$(BIN)/evoflock run --set data.sample=digits
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)

@@ -99,7 +99,7 @@ def rows():
             peers = {"scikit-learn with torch.nn": alone(plain_predict, count)}
             yield Row(f"Predict {count:,} rows", "s", alone(predict, run, count), peers, f"CLI {whole:.1f} s")
         demo = alone(
-            command_seconds, "run", "--model", "bn-mlp", "--budget", 64, "--out", Path(folder, "demo"), cores=2
+            command_seconds, "run", "--set", "data.sample=digits", "--out", Path(folder, "demo"), cores=2
         )
         yield Row("The search of `make demo`", "s", demo)
     for trials in (1000, 10_000):

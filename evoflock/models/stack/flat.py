@@ -114,6 +114,12 @@ class Flat:
         for slot in self.slots:
             span([slot], self.values).mul_(2 * slot.spread).add_(slot.centre - slot.spread)
 
+    def starting_ranges(self) -> tuple[Array, Array]:
+        """The centre and spread of each element of member 0's vector."""
+        mine = [slot for slot in self.slots if 0 in slot.members]
+        sizes = [math.prod(slot.shape) for slot in mine]
+        return np.repeat([slot.centre for slot in mine], sizes), np.repeat([slot.spread for slot in mine], sizes)
+
     def named(self, member: int) -> dict[str, Tensor]:
         """Views of one member's tensors."""
         mine = [slot for slot in self.slots if member in slot.members and slot.stop > slot.start]

@@ -16,6 +16,7 @@ class Sample(NamedTuple):
 SAMPLES = {
     "breast_cancer": Sample("diagnosis", "Wolberg, Street and Mangasarian 1995, as shipped by scikit-learn"),
     "wine": Sample("cultivar", "Forina and others, as shipped by scikit-learn"),
+    "digits": Sample("digit", "Alpaydin and Kaynak 1998, as shipped by scikit-learn"),
     "diabetes": Sample("progression", "Efron, Hastie, Johnstone and Tibshirani 2004, as shipped by scikit-learn"),
     "blood_storage": Sample("OrganConfined", "Cata and others 2011, from the R package medicaldata"),
 }
