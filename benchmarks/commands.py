@@ -98,9 +98,7 @@ def rows():
             whole = alone(command_seconds, "predict", run, path, "--out", Path(folder, "out.csv")).value
             peers = {"scikit-learn with torch.nn": alone(plain_predict, count)}
             yield Row(f"Predict {count:,} rows", "s", alone(predict, run, count), peers, f"CLI {whole:.1f} s")
-        demo = alone(
-            command_seconds, "run", "--set", "data.sample=digits", "--out", Path(folder, "demo"), cores=2
-        )
+        demo = alone(command_seconds, "run", "--set", "data.sample=digits", "--out", Path(folder, "demo"), cores=2)
         yield Row("The search of `make demo`", "s", demo)
     for trials in (1000, 10_000):
         peers = {"Optuna's journal": alone(optuna_resume, trials)}

@@ -63,9 +63,8 @@ def summarise(records):
     each = np.exp(errors.sub(errors[BASE], axis=0).groupby("problem").mean()).drop(columns=BASE)
     costs = ours.groupby("problem")[["seconds", "megabytes"]].median().round()
     print(each.round(3).join(costs).to_string())
-    print(
-        f"Surely worse than the untuned network: {sum(high < 0 for _, high in ours['untuned_interval'])} of {len(ours)} runs"
-    )
+    worse = sum(high < 0 for _, high in ours["untuned_interval"])
+    print(f"Surely worse than the untuned network: {worse} of {len(ours)} runs")
 
 
 def main():

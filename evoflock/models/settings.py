@@ -30,7 +30,8 @@ class ArchitectureTrainingSettings(TrainingSettings):
 class WeightTrainingSettings(TrainingSettings):
     """With `search = "weights"`."""
 
-    weight_range: float = Field(1.0, gt=0)
+    weight_range: float | None = Field(1.0, gt=0)
+    """None for ranges that follow each layer's usual random weights."""
     validation_size: float = Field(0.25, gt=0, lt=1)
     fitness_epochs: int = Field(0, ge=0)
     write_back: bool = True

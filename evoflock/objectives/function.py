@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import numpy as np
 
 from evoflock.objectives.attempts import StartOver, attempting
 from evoflock.objectives.descent import Descent
-from evoflock.objectives.isolation import Generators, copying_output, own_generators
+from evoflock.objectives.isolation import Generators, copying_output, generators_put_back, own_generators
 from evoflock.objectives.reference import exit_as_error
 from evoflock.objectives.scores import read_one
 from evoflock.objectives.trial import Pruned, Trial
@@ -72,6 +72,9 @@ class Function(Objective):
     def files(self) -> list[Path]:
         code = getattr(inspect.unwrap(getattr(self.function, "func", self.function)), "__code__", None)
         return [Path(code.co_filename).absolute()] if code and Path(code.co_filename).is_file() else []
+
+    def in_a_row(self) -> AbstractContextManager[Any]:
+        return generators_put_back()
 
     def _seed(self, generators: Generators, number: int) -> int:
         # An odd multiplier gives each trial a seed of its own, far more quickly than a seed sequence.

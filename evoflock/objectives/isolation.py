@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextvars import ContextVar
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,22 @@ def _seed_torch(torch: Any, seed: int, device: str) -> None:
     (torch.default_generator if device == "cpu" else torch).manual_seed(seed)
 
 
+_put_back_later = ContextVar("put_back_later", default=False)
+
+
 @contextmanager
-def _generators_put_back() -> Iterator[None]:
+def generators_put_back() -> Iterator[None]:
+    """Saving them costs as much as a quick generation, so of nested uses only the outermost does."""
+    if _put_back_later.get():
+        yield
+        return
     torch = sys.modules.get("torch")
     python, numpy, torchs = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+    token = _put_back_later.set(True)
     try:
         yield
     finally:
+        _put_back_later.reset(token)
         random.setstate(python)
         np.random.set_state(numpy)
         if torch:
@@ -67,12 +77,15 @@ class Generators:
 def own_generators(device: str) -> Iterator[Generators]:
     """Leave the global generators as they were."""
     generators = Generators(device)
-    with _generators_put_back():
+    with generators_put_back():
+        # The user's function may run a search of its own, which must not move its generators.
+        token = _put_back_later.set(False)
         sys.meta_path.insert(0, generators)
         try:
             yield generators
         finally:
             sys.meta_path.remove(generators)
+            _put_back_later.reset(token)
 
 
 def generators_digest() -> int:

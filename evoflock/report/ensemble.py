@@ -21,6 +21,6 @@ def member_rows(ensemble: Mapping[str, Any]) -> list[list[Any]]:
     """Each member's kind, trial, weight and validation score."""
     rows = []
     for each in ensemble["members"]:
-        trial = each["trial"] if each["trial"] is not None else "untuned" * (each["kind"] == "network")
+        trial = each["trial"] if each["trial"] is not None else "none: untuned" * (each["kind"] == "network")
         rows.append([NOUNS[each["kind"]], str(trial), f"{each['weight']:.0%}", each["validation"]])
     return rows

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,6 +58,10 @@ class Objective(ABC):
     @abstractmethod
     def evaluate(self, batch: Batch) -> Results:
         """Score one task's batch, or at least its first candidate. The same batch always gives the same results."""
+
+    def in_a_row(self) -> AbstractContextManager[Any]:
+        """Around many evaluations in one task, for what need not be done between them."""
+        return nullcontext()
 
     def cut(self, batch: Batch, wanted: Array, bundle: int) -> list[Array]:
         """The rows of tasks that cover the `wanted` ones. About `bundle` candidates would make a task worth sending."""

@@ -20,6 +20,12 @@ LONG_RUN = 200_000
 """So many evaluations are cheap ones, and too many to journal one by one."""
 
 
+def mean_and_spread(values: Array) -> tuple[float, float]:
+    """NumPy's mean and standard deviation to the last bit, in a third of the time for a population's few values."""
+    mean = np.add.reduce(values) / len(values)
+    return mean, math.sqrt(np.add.reduce(np.square(values - mean)) / len(values))
+
+
 class StrategySettings(Settings):
     """The `[strategy]` keys that every strategy has."""
 
@@ -140,7 +146,7 @@ class Strategy(ABC):
         """The best, mean and standard deviation of a population's losses, of those that are feasible."""
         known = losses[losses < INFEASIBLE_FROM]
         with np.errstate(over="ignore"):
-            figures = (known.min(), known.mean(), known.std()) if len(known) else (np.nan,) * 3
+            figures = (known.min(), *mean_and_spread(known)) if len(known) else (np.nan,) * 3
         return dict(zip(("best", "mean", "spread"), figures, strict=True))
 
     def findings(self, untold: Sequence[float] = ()) -> dict[str, Any]:

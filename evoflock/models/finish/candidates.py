@@ -27,7 +27,7 @@ class Candidate(ABC):
 
     @abstractmethod
     def description(self) -> dict[str, Any]:
-        """For result.json. It holds all that is needed to train the same again."""
+        """For result.json. A network that was no trial is the untuned one, from random weights."""
 
 
 @dataclass(frozen=True)

@@ -80,9 +80,9 @@ def _field(
     groups: dict[str, Sequence[Candidate]] = {name: group for name, group in rivals.items() if group}
     if ensemble == "single":
         return Field(scheme, finalists[:1], {name: group[:1] for name, group in groups.items()} | fitted, plain)
-    candidates: list[Candidate] = [*finalists]
-    if scheme == "search":
-        candidates += groups.get("untuned", ())
+    # With its rivals to fall back on, a search that found nothing ends no worse than they do.
+    others = {each.contender.key: each for group in rivals.values() for each in group}
+    candidates: list[Candidate] = [*finalists, *others.values()]
     if ensemble == "all":
         candidates += [each for variants in fitted.values() for each in variants]
     return Field(scheme, candidates, {"best_network": finalists[:1], **groups, **fitted}, plain)

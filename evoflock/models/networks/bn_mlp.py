@@ -22,7 +22,7 @@ class BatchNormMLP(Perceptron):
         return {"outliers": "mean", "keep_outliers": plausible} if preset == "paper" else {}
 
     def training_defaults(self, data: Table) -> dict[str, Any]:
-        return {"weight_range": 0.25} | ({"epochs": 175, "patience": 0} if self.paper else {})
+        return {"weight_range": 0.25, "epochs": 175, "patience": 0} if self.paper else {"weight_range": None}
 
     def search_defaults(self, search: str, data: Table) -> dict[str, Any]:
         early = search == "architecture" and not self.paper and len(data.development) <= FEW_ROWS

@@ -17,7 +17,7 @@ class BackPropagation(Perceptron):
     sample = "diabetes"
 
     def training_defaults(self, data: Table) -> dict[str, Any]:
-        return {"epochs": 100, "patience": 0, "goal": 0.001} if self.paper else {"epochs": 200, "weight_range": 0.5}
+        return {"epochs": 100, "patience": 0, "goal": 0.001} if self.paper else {"epochs": 200, "weight_range": None}
 
     @property
     def head(self) -> heads.Head:

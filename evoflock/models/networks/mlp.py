@@ -34,6 +34,7 @@ class ModernMLP(Perceptron):
         steps = 0.8 * rows / _batch_size(rows)
         patience = min(30, max(3, round(200 / steps)))
         return {
+            "weight_range": None,
             "folds": 8 if rows < SMALL_TABLE else 5,
             "patience": patience,
             "epochs": min(200, max(30, 3_000_000 // rows)),

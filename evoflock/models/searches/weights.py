@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from evoflock.models.data.dataset import Dataset
 from evoflock.models.finish.candidates import Contender
 from evoflock.models.finish.finalists import finish
+from evoflock.models.networks.model import Model
 from evoflock.models.problem import Problem
 from evoflock.models.searches.objective import ModelObjective, detail
 from evoflock.models.settings import WeightTrainingSettings
@@ -23,6 +25,8 @@ from evoflock.search.space.vector import Vector
 
 DESCENT_CHECK_EVERY, DESCENT_PATIENCE = 10, 20
 MAX_RANDOM_STARTS = 128
+WIDENED, REACH_OF_A_CONSTANT = 1.5, 0.25
+"""Training never quite undoes a start that is too large for its layer, so genes keep near the usual random weights."""
 
 
 class WeightSearch(ModelObjective):
@@ -30,9 +34,16 @@ class WeightSearch(ModelObjective):
     name = "weights"
     default_strategy = "iga"
 
+    @classmethod
+    def training_defaults(cls, model: Model, data: Dataset, given: Mapping[str, Any]) -> dict[str, Any]:
+        blends = model.blends and not model.paper
+        return super().training_defaults(model, data, given) | ({"ensemble": "networks"} if blends else {})
+
     def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
         super().__init__(problem, given)
         model, training = problem.model, problem.training
+        if training.ensemble == "all":
+            raise InputError('A weight search blends networks only. Set training.ensemble to "networks" or "single".')
         self.table = model.override(model.untuned(problem.data), given)
         network = model.space(self.table)
         if network.free:
@@ -43,10 +54,17 @@ class WeightSearch(ModelObjective):
         problem.splits("held")
         self.params = network.complete({})
         self.design = model.design(self.params)
-        self.space = Vector(self._untrained.size, -training.weight_range, training.weight_range)
+        self.space = self._genes(training.weight_range)
         self.scores = (Score("loss"),)
         self.cheap = training.fitness_epochs == 0
         self.max_passes = 1 + training.fitness_epochs
+
+    def _genes(self, weight_range: float | None) -> Vector:
+        if weight_range is not None:
+            return Vector(self._untrained.size, -weight_range, weight_range)
+        centres, spreads = self._untrained.stack.weights.starting_ranges()
+        reach = np.where(spreads > 0, WIDENED * spreads, REACH_OF_A_CONSTANT)
+        return Vector(len(centres), centres - reach, centres + reach)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_untrained"}

@@ -108,6 +108,7 @@ def _run_here(workflow: Workflow[None]) -> None:
 def evolve(objective: Objective, recipe: Recipe, islands: list[Island], until: int, allowance: int) -> Leg:
     """The task of a leg."""
     leg = Leg(objective, islands)
-    for island in leg.islands:
-        _run_here(leg.advance(island, recipe, Scorer(objective, SLICE_S), until, allowance, lambda tally: None))
+    with objective.in_a_row():
+        for island in leg.islands:
+            _run_here(leg.advance(island, recipe, Scorer(objective, SLICE_S), until, allowance, lambda tally: None))
     return leg

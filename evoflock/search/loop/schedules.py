@@ -41,9 +41,10 @@ class InOrder(Schedule):
 
     def _count(self, rounds: Rounds, round: Round) -> None:
         """Up to the first row that is missing or past a budget."""
-        if not (due := rounds.due(round)).any():
+        if not round.has_results:
             return
-        rows = np.flatnonzero(np.logical_and.accumulate(round.counted | due) & due)
+        due = rounds.due(round)
+        rows = (np.logical_and.accumulate(round.counted | due) & due).nonzero()[0]
         if len(rows) and (budget := rounds.course.budget_passes):
             totals = rounds.tally.passes + round.results(rows).passes.cumsum()
             if totals[-1] >= budget:

@@ -17,6 +17,10 @@ class Scoresheet:
     def scored(self) -> Array:
         return self._part_of >= 0
 
+    @property
+    def has_results(self) -> bool:
+        return bool(self._parts)
+
     def add(self, trials: Array, results: Results, seconds: float = 0.0) -> None:
         rows = np.searchsorted(self.batch.trials, trials)
         self._part_of[rows] = len(self._parts)

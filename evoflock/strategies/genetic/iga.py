@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from evoflock.search.space.base import Array
+from evoflock.search.strategy import mean_and_spread
 from evoflock.strategies.genetic.ga import GA, GeneticSettings
 
 
@@ -29,6 +30,7 @@ class IGA(GA):
     def rates(self, fitness: Array, parents: Array) -> tuple[float, float]:
         """Equations 5 to 9, reconstructed. They use 1/phi, which is 0 and not infinite once all are alike."""
         k = self.settings
-        inverse_phi = fitness.std() / (fitness.mean() + 1)
+        mean, spread = mean_and_spread(fitness)
+        inverse_phi = spread / (mean + 1)
         crossover = 1 / (1 + math.exp(-k.k1 * inverse_phi)) + k.crossover_offset
         return min(1.0, max(0.0, crossover)), k.k2 / (5 * (1 + math.exp(inverse_phi)))
