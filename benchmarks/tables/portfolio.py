@@ -34,14 +34,19 @@ BOOSTING = {
     "min_data_per_group": [5, 30],
     "cat_smooth": [3, 20],
 }
-PICKED = {"networks": 16, "boosting": 4}
+PICKED = {"networks": 16, "boosting": 3}
+FEWEST_ROWS = {"small": 0, "large": 5000}
+"""Of the tables that each list is picked on."""
 MOST_ROWS = 3000
 """Of a table, when ensembles are compared."""
 
 
 @cache
 def search_on(table):
-    return prepare(collect({"data": sets.data_table(sets.load(table, 0)), "device": "cpu"}, {})).plan.objective
+    case = sets.load(table, 0)
+    # Fewer folds than a search has on a table of middle size, to save time.
+    training = {"folds": 8 if len(case.train) <= 1200 else 5}
+    return prepare(collect({"data": sets.data_table(case), "training": training, "device": "cpu"}, {})).plan.objective
 
 
 def draw(space, count):
@@ -56,6 +61,10 @@ def draw(space, count):
     ]
 
 
+def kind_of(settings):
+    return "boosting" if "learning_rate" in settings else "network"
+
+
 def file_of(folder, table, settings):
     return folder / f"{table}-{zlib.crc32(repr(settings).encode())}.npz"
 
@@ -63,7 +72,7 @@ def file_of(folder, table, settings):
 def train(folder, table, settings):
     """Keeps the predictions for the validation rows and then the test rows. No settings is the untuned network."""
     problem, began = search_on(table).problem, time.process_time()
-    if "learning_rate" in settings:
+    if kind_of(settings) == "boosting":
         candidate = boosting.candidate(problem, settings, problem.splits("search"))
     else:
         contender = Contender((zlib.crc32(repr(settings).encode()),), problem.model.untuned(problem.data) | settings)
@@ -85,19 +94,21 @@ class Trials:
         files = [np.load(file_of(folder, table, settings)) for settings in drawn]
         self.predictions = np.array([each["valid"][rows] for each in files]), np.array([each["test"] for each in files])
         seconds = np.array([each["seconds"] for each in files])
+        self.kinds = [kind_of(settings) for settings in drawn]
         self.costs = seconds / np.median(seconds)
         # Without this scale, the few tables on which settings differ most would decide alone.
         self.scale = 0.02 + iqr([self.loss([at]) for at in range(len(drawn))])
 
     def loss(self, members):
-        weights = select(self.task, self.truths[0], self.predictions[0][members])
+        weights = select(self.task, self.truths[0], self.predictions[0][members], [self.kinds[at] for at in members])
         blends = (np.tensordot(weights, each[members], 1) for each in self.predictions)
         return np.log([self.task.validation_score(*each) for each in zip(self.truths, blends, strict=True)]).mean()
 
 
-def pick(folder, drawn, count):
+def pick(folder, drawn, count, fewest_rows):
     """One at a time beside the untuned network, by their gain over the root of their cost."""
-    tables = [Trials(folder, table, [{}, *drawn]) for table in sets.PRACTICE]
+    names = [table for table in sets.PRACTICE if len(search_on(table).problem.data.development) >= fewest_rows]
+    tables = [Trials(folder, table, [{}, *drawn]) for table in names]
     costs, members = np.mean([table.costs for table in tables], axis=0), [0]
 
     def loss(members):
@@ -129,8 +140,12 @@ def main():
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for done in [pool.submit(train, *job) for job in jobs if not file_of(*job).exists()]:
             done.result()
-        picks = {kind: pool.submit(pick, given.keep, drawn[kind], count) for kind, count in PICKED.items()}
-        lists = [f'"{kind}": [\n' + ",\n".join(map(json.dumps, each.result())) + "\n]" for kind, each in picks.items()]
+        picks = {
+            f"{kind}, {size}": pool.submit(pick, given.keep, drawn[kind], count, fewest_rows)
+            for size, fewest_rows in FEWEST_ROWS.items()
+            for kind, count in PICKED.items()
+        }
+        lists = [f'"{name}": [\n' + ",\n".join(map(json.dumps, each.result())) + "\n]" for name, each in picks.items()]
     Path(evoflock.models.__file__).with_name("portfolio.json").write_text("{" + ",\n".join(lists) + "}\n")
 
 

@@ -5,6 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+LARGE_TABLE = 6_000
+"""From so many rows there are other settings, and only the first few are tried."""
 BOOSTED = ((5_000_000, 1), (1_000_000, 2), (0, 3))
 """From so many rows times features times outputs, so many settings of boosted trees are trained."""
 
@@ -14,9 +16,13 @@ def _saved() -> dict[str, list[dict[str, Any]]]:
     return dict(json.loads((files(__package__) / "portfolio.json").read_bytes()))
 
 
-def networks() -> list[dict[str, Any]]:
-    return _saved()["networks"]
+def _for(kind: str, rows: int) -> list[dict[str, Any]]:
+    return _saved()[f"{kind}, {'large' if rows >= LARGE_TABLE else 'small'}"]
 
 
-def boosting(cells: int) -> list[dict[str, Any]]:
-    return _saved()["boosting"][: next(count for fewest, count in BOOSTED if cells >= fewest)]
+def networks(rows: int) -> list[dict[str, Any]]:
+    return _for("networks", rows)
+
+
+def boosting(rows: int, cells_in_a_row: int) -> list[dict[str, Any]]:
+    return _for("boosting", rows)[: next(count for fewest, count in BOOSTED if rows * cells_in_a_row >= fewest)]

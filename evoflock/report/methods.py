@@ -41,7 +41,7 @@ def _ensemble_sentences(run: RunFacts) -> Iterator[str]:
     yield (
         f"The winner is a weighted mean of {members_in_words(ensemble)}, chosen among "
         f"{counted(ensemble['candidates'], 'candidate')} by the likelihood of their out-of-fold predictions, with a "
-        f"pull towards equal weights. A network or a boosted model is the mean of {run.spec['training']['folds']}, "
+        f"pull towards fixed shares. A network or a boosted model is the mean of {run.spec['training']['folds']}, "
         "one a fold."
     )
 

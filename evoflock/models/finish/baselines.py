@@ -19,7 +19,7 @@ Baselines: TypeAlias = dict[str, Sequence[Callable[[list[Split]], Forecast | Fit
 @singledispatch
 def baselines_for(data: Dataset, problem: Problem) -> Baselines:
     features = data.raw(data.development[:1]).shape[1]
-    variants = portfolio.boosting(len(data.development) * features * data.task.outputs)
+    variants = portfolio.boosting(len(data.development), features * data.task.outputs)
     return {
         "linear": [partial(linear.candidate, problem)],
         "boosting": [partial(boosting.candidate, problem, settings) for settings in variants],

@@ -39,7 +39,7 @@ class Blended(NamedTuple):
 def blended(problem: Problem, truth: Array, candidates: Sequence[Candidate]) -> Blended:
     task, data = problem.task, problem.data
     each_valid = [candidate.out_of_fold(problem) for candidate in candidates]
-    weights = select(task, truth, each_valid)
+    weights = select(task, truth, each_valid, [each.description()["kind"] for each in candidates])
     chosen = sorted(np.flatnonzero(weights).tolist(), key=lambda at: _company(problem, candidates[at]))
     members = [candidates[at].member(problem) for at in chosen]
     valid: Any = sum(weights[at] * each_valid[at] for at in chosen)

@@ -1,7 +1,8 @@
 """The weights of an ensemble, from its candidates' out-of-fold predictions.
 
-They maximise the likelihood of the validation rows, less a pull towards equal weights. The pull does not grow with
-the rows, so on a small table, where the best candidate is mostly the luckiest, many candidates are averaged.
+They maximise the likelihood of the validation rows, less a pull towards fixed shares for networks, trees and the linear
+model. The pull does not grow with the rows, so on a small table, where the best candidate is mostly the luckiest, many
+are averaged; and a longer search, with more lucky networks, does not crowd out the trees.
 """
 
 from collections.abc import Sequence
@@ -11,8 +12,9 @@ import numpy as np
 from evoflock.models.task import PredictionTask
 from evoflock.search.space.base import Array
 
-PULL = 0.5
-"""Times the Kullback-Leibler divergence from equal weights, against the log-likelihood of all rows."""
+SHARES = {"network": 0.5, "boosting": 0.4, "linear": 0.1}
+PULL = 4.0
+"""Times the Kullback-Leibler divergence from those shares, against the log-likelihood of all rows."""
 MOST_MEMBERS, LEAST_WEIGHT = 12, 0.02
 TINY = 1e-30
 
@@ -30,10 +32,12 @@ def _evidence(task: PredictionTask, truth: Array, predictions: Array) -> Array:
     return np.array(each)
 
 
-def _likeliest(evidence: Array, are_errors: bool) -> Array:
+def _likeliest(evidence: Array, kinds: list[str], are_errors: bool) -> Array:
     """`evidence` has shape (candidates, targets, rows)."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
+
+    usual = np.log([SHARES[kind] / kinds.count(kind) for kind in kinds])
 
     def loss_and_slope(logits: Array) -> tuple[float, Array]:
         logarithms = log_softmax(logits)
@@ -44,19 +48,19 @@ def _likeliest(evidence: Array, are_errors: bool) -> Array:
             loss, by_cell = mixed.shape[1] / 2 * np.log(variances).sum(), mixed / variances
         else:
             loss, by_cell = -np.log(mixed + TINY).sum(), -1 / (mixed + TINY)
-        by_weight = np.tensordot(evidence, by_cell, 2) + PULL * logarithms
-        return loss + PULL * weights @ logarithms, weights * (by_weight - weights @ by_weight)
+        by_weight = np.tensordot(evidence, by_cell, 2) + PULL * (logarithms - usual)
+        return loss + PULL * weights @ (logarithms - usual), weights * (by_weight - weights @ by_weight)
 
-    found = minimize(loss_and_slope, np.zeros(len(evidence)), jac=True, method="L-BFGS-B", options={"maxiter": 200})
+    found = minimize(loss_and_slope, usual, jac=True, method="L-BFGS-B", options={"maxiter": 200})
     return np.asarray(np.exp(log_softmax(found.x)))
 
 
-def select(task: PredictionTask, truth: Array, candidates: Sequence[Array]) -> Array:
+def select(task: PredictionTask, truth: Array, candidates: Sequence[Array], kinds: Sequence[str]) -> Array:
     """A weight for each candidate. Slight ones are left out, a few at a time, since near twins share their weight."""
     evidence = np.array([_evidence(task, truth, predictions) for predictions in candidates])
     kept, weights = np.arange(len(candidates)), np.ones(1)
     while len(kept) > 1:
-        weights = _likeliest(evidence[kept], task.kind == "regression")
+        weights = _likeliest(evidence[kept], [kinds[at] for at in kept], task.kind == "regression")
         surplus = max(len(kept) - MOST_MEMBERS, int((weights < LEAST_WEIGHT).sum()))
         if not surplus:
             break

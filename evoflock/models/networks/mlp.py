@@ -10,7 +10,7 @@ from evoflock.search.space.base import Params
 
 SMALL_TABLE = 6_000
 """Below so many rows, more folds gain more than more trials do: each network then sees more of the rows."""
-BUDGETS = ((100_000, 3), (20_000, 6), (SMALL_TABLE, 12), (1_500, 16), (0, 24))
+BUDGETS = ((100_000, 3), (20_000, 6), (SMALL_TABLE, 12), (0, 16))
 """From so many rows, so many trials."""
 FREQUENCIES, MOST_WAVES = (0, 2, 4, 8), 1024
 
@@ -47,8 +47,8 @@ class ModernMLP(Perceptron):
         # A network that starts slowly often ends best, and one that ends badly may still help the ensemble.
         return {"budget": budget, "strategy": {"pruning": False, "population": 8}}
 
-    def portfolio(self) -> list[Params]:
-        return portfolio.networks()
+    def portfolio(self, data: Table) -> list[Params]:
+        return portfolio.networks(len(data.development))
 
     def untuned(self, data: Table) -> Params:
         return {

@@ -65,7 +65,7 @@ class Model(ABC):
         """Its own default `budget` and `strategy` table for "architecture" or "weights"."""
         return {}
 
-    def portfolio(self) -> list[Params]:
+    def portfolio(self, data: Any) -> list[Params]:
         """What an architecture search tries first."""
         return []
 

@@ -57,7 +57,7 @@ class ArchitectureSearch(ModelObjective):
     def _portfolio(self) -> list[Params]:
         """The model's good settings, as far as the space allows them. The strategy draws what it does not."""
         points: list[Params] = []
-        for settings in self.problem.model.portfolio():
+        for settings in self.problem.model.portfolio(self.problem.data):
             point = {name: value for name, value in settings.items() if self.space.allows(name, value)}
             points += [point] * bool(point and point not in points)
         return points

@@ -56,7 +56,7 @@ def test_with_many_rows_the_weights_are_the_best_ones():
     truth = random.normal(size=(20_000, 1))
     candidates = [truth + spread * random.normal(size=truth.shape) for spread in (1, 2, 30)]
     # Independent errors are best weighted by the inverse of their variances.
-    np.testing.assert_allclose(select(NUMBER, truth, candidates), [0.8, 0.2, 0], atol=0.015)
+    np.testing.assert_allclose(select(NUMBER, truth, candidates, ["network"] * 3), [0.8, 0.2, 0], atol=0.015)
 
 
 def test_with_few_rows_the_ensemble_beats_the_luckiest_candidate():
@@ -65,7 +65,7 @@ def test_with_few_rows_the_ensemble_beats_the_luckiest_candidate():
         logits = random.normal(size=(2040, 1))
         truth = 1.0 * (random.random(logits.shape) < expit(logits))
         candidates = np.array([expit(logits + 0.7 * random.normal(size=logits.shape)) for _ in range(30)])
-        weights = select(TWO_CLASSES, truth[:40], candidates[:, :40])
+        weights = select(TWO_CLASSES, truth[:40], candidates[:, :40], ["network"] * 30)
         assert 3 <= np.count_nonzero(weights) <= MOST_MEMBERS
         luckiest = min(candidates, key=lambda each: metrics.log_loss(truth[:40], each[:40]))
         losses = [metrics.log_loss(truth[40:], each[40:]) for each in (luckiest, np.tensordot(weights, candidates, 1))]
@@ -84,7 +84,7 @@ def test_a_table_needs_no_model_and_the_summary_says_what_was_saved(tmp_path):
     assert "The ensemble" in found.report().read_text()
     assert list(found.result["baselines"]) == ["best_network", "untuned", "linear", "boosting"]
     assert sum(each["weight"] for each in found.result["ensemble"]["members"]) == pytest.approx(1)
-    assert found.trials["lr"].tolist() == [each["lr"] for each in portfolio.networks()[:4]]
+    assert found.trials["lr"].tolist() == [each["lr"] for each in portfolio.networks(320)[:4]]
     tested = found.held_out()
     assert metrics.log_loss(tested["actual"], tested["p_1"]) == pytest.approx(found.result["test"]["log_loss"])
     assert sorted(path.suffix for path in (found.path / "model").iterdir()) == [".json", ".safetensors"]
@@ -143,10 +143,10 @@ def test_two_workers_save_the_model_of_one(tmp_path):
 def test_the_portfolio_keeps_to_the_users_space_and_can_be_turned_off(tmp_path):
     narrowed = search(tmp_path / "a", space={"lr": {"low": 0.05, "high": 0.06}, "depth": 1})
     assert narrowed.trials["lr"].between(0.05, 0.06).all()
-    assert narrowed.trials["scaling"].tolist() == [each["scaling"] for each in portfolio.networks()[:4]]
+    assert narrowed.trials["scaling"].tolist() == [each["scaling"] for each in portfolio.networks(320)[:4]]
     search(tmp_path / "b", 2, start=[])
     without = ef.resume(tmp_path / "b", data=patients(400), budget=3, quiet=True)
-    assert not set(without.trials["lr"]) & {each["lr"] for each in portfolio.networks()}
+    assert not set(without.trials["lr"]) & {each["lr"] for each in portfolio.networks(320)}
 
 
 def test_a_column_of_many_levels_is_learnt_whole():
