@@ -44,6 +44,8 @@ def test_the_saved_model_gives_the_reported_scores_in_a_fresh_process():
     assert list(predicted.columns) == ["prediction", "p_0", "p_1"]
     assert found.result["test"] == pytest.approx(
         {
+            "ppv": metrics.precision_score(truth, called),
+            "npv": metrics.precision_score(truth, called, pos_label=0),
             "auc": metrics.roc_auc_score(truth, risk),
             "pr_auc": metrics.average_precision_score(truth, risk),
             "brier": metrics.brier_score_loss(truth, risk),

@@ -292,10 +292,10 @@ def test_sharing_baselines_and_skipping_the_report_change_no_result():
     shared("first", strategy="random")
     before = dict(finishing.shared)
     second, alone = shared("second", strategy="ga"), run(**settings, strategy="ga")
-    assert len(finishing.shared) == len(before) == 3
+    assert len(finishing.shared) == len(before) == 5
     assert all(finishing.shared[key] is before[key] for key in before)
     assert not (second.path / "report.html").exists()
     assert alone.result.keys() - second.result.keys() == {"curves", "importance"}
     assert all(alone.result[key] == value for key, value in second.result.items() if key != "seconds")
     shared("third", strategy="ga", seed=1)
-    assert len(finishing.shared) == 6
+    assert len(finishing.shared) == 10

@@ -236,11 +236,11 @@ def test_bbob_scores_are_distances_from_the_optimum_and_the_page_keeps_labels_as
 
 def test_a_models_strategies_share_splits_and_baselines(monkeypatch):
     fitted, fit = [], finish._baseline
-    monkeypatch.setattr(finish, "_baseline", lambda objective, name: fitted.append(name) or fit(objective, name))
+    monkeypatch.setattr(finish, "_baseline", lambda *arguments: fitted.append(arguments[2:]) or fit(*arguments))
     training = support.QUICK | {"descent_epochs": 20}
     settings = {"model": "bp", "search": "weights", "data": support.patients(120), "target": "sick", "budget": 200}
     found = compare(**settings, training=training, strategy="iga,restart", seeds=1)
-    assert sorted(fitted) == ["boosting", "linear"]
+    assert sorted(fitted) == [("boosting", 0), ("boosting", 1), ("boosting", 2), ("linear", 0)]
     alone = support.run(**settings, training=training, strategy="iga").result
     assert found.runs["test"][0] == alone["test"]["auc"]
     assert found.runs["baseline_linear"].tolist() == [alone["baselines"]["linear"]["auc"]] * 2

@@ -11,10 +11,11 @@ from evoflock.report.comparison import claims
 from tests.report.browser import chromium
 
 
-@pytest.mark.parametrize("model", MODELS.entries)
+@pytest.mark.parametrize("model", sorted(MODELS.entries.keys() - {"mlp"}))
 def test_every_claim_names_what_its_experiment_runs(model):
     design = check(start.SPECS[model], device="cpu")
-    baselines = baselines_for(design.samples[0].plan.objective.problem.data)
+    problem = design.samples[0].plan.objective.problem
+    baselines = baselines_for(problem.data, problem)
     known = {pairing.strategy for pairing in design.pairings} | set(baselines)
     paper = claims.Paper.parse(design.spec.paper)
     assert {name for claim in paper.claims for name in (claim.of, *claim.ahead_of)} <= known

@@ -91,3 +91,15 @@ def test_each_table_model_searches_its_architecture_for_several_targets(model, p
 def test_a_weight_search_refuses_a_range():
     with pytest.raises(ef.InputError, match="must be a single value"):
         objective(space={"lr": ef.Float(0.1, 1)})
+
+
+def test_genes_keep_near_each_layers_usual_weights_and_random_starts_may_join_the_ensemble():
+    settings = {"model": "bn-mlp", "search": "weights", "data": patients(), "target": "sick", "budget": 100}
+    settings |= {"space": {"depth": 1, "width": 100, "scaling": "standard"}, "training": QUICK}
+    space = prepare(collect(None, settings)).plan.objective.space
+    # Seven inputs, a gain and a shift for each unit, and the output's weights and bias.
+    expected = np.repeat([1.5 / 7**0.5, 1.25, 0.25, 1.5 / 100**0.5], [700, 100, 100, 101])
+    np.testing.assert_allclose(space.high, expected)
+    result = run(**settings).result
+    random_starts = result["baseline_details"]["random_weights"]["starts"]
+    assert result["ensemble"]["candidates"] == QUICK["finalists"] + random_starts

@@ -231,6 +231,8 @@ def test_a_few_codes_are_classes_and_every_metric_is_scikit_learns():
     one_hot, confusions = pd.get_dummies(truth), metrics.multilabel_confusion_matrix(truth, called)
     assert found.result["test"] == pytest.approx(
         {
+            "ppv": metrics.precision_score(truth, called, average="macro", zero_division=np.nan),
+            "npv": np.mean(confusions[:, 0, 0] / confusions[:, :, 0].sum(axis=1)),
             "auc": metrics.roc_auc_score(truth, risks, multi_class="ovr"),
             "pr_auc": metrics.average_precision_score(one_hot, risks),
             "brier": metrics.brier_score_loss(truth, risks),
@@ -253,7 +255,7 @@ def test_a_series_finalists_meet_other_folds_and_its_model_has_seen_the_newest_s
     settings = {"model": "cnn-lstm", "data": frame, "time": "step", "budget": 1, "training": {"epochs": 2}}
     problem = prepare(collect(None, settings)).plan.objective.problem
     assert not {len(fold.train) for fold in problem.splits("search")} & {len(f.train) for f in problem.splits("fresh")}
-    for encoder in run(**settings).model.encoders:
+    for encoder in run(**settings).model.members[0].encoders:
         assert encoder.centre[0] == pytest.approx(frame["y"][:160].mean())
 
 
@@ -264,7 +266,7 @@ def test_labels_that_differ_in_case_are_asked_about_where_the_values_show_that_i
     )
     with pytest.raises(ef.InputError, match=r'(?s)"gene".*match_case = true.*match_case = false'):
         fit(frame)
-    assert fit(frame, drop="gene").model.encoders[0].levels["smokes"] == ["no", "yes"]
+    assert fit(frame, drop="gene").model.reader.levels["smokes"] == ["no", "yes"]
 
 
 def test_a_perfect_score_has_the_exact_interval_of_its_cases():
