@@ -7,8 +7,10 @@ from typing import Any
 
 LARGE_TABLE = 6_000
 """From so many rows there are other settings, and only the first few are tried."""
-BOOSTED = ((5_000_000, 1), (1_000_000, 2), (0, 3))
+BOOSTED = ((3_000_000, 1), (1_000_000, 2), (0, 3))
 """From so many rows times features times outputs, so many settings of boosted trees are trained."""
+LEAST_COSTLY_ROWS = 3_000
+"""A tree on fewer rows costs about as much, since the time then goes on each feature's bins."""
 
 
 @cache
@@ -25,4 +27,5 @@ def networks(rows: int) -> list[dict[str, Any]]:
 
 
 def boosting(rows: int, cells_in_a_row: int) -> list[dict[str, Any]]:
-    return _for("boosting", rows)[: next(count for fewest, count in BOOSTED if rows * cells_in_a_row >= fewest)]
+    cells = max(rows, LEAST_COSTLY_ROWS) * cells_in_a_row
+    return _for("boosting", rows)[: next(count for fewest, count in BOOSTED if cells >= fewest)]

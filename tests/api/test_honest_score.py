@@ -59,7 +59,7 @@ def test_the_saved_model_gives_the_reported_scores_in_a_fresh_process():
         rel=1e-4,
     )
     assert found.result["test"]["auc"] > 0.9
-    assert set(found.result["baselines"]) == {"untuned", "linear", "boosting"}
+    assert set(found.result["baselines"]) == {"best_network", "untuned", "linear", "boosting"}
     assert found.model.predict_proba(test[5:6])["p_1"].item() == pytest.approx(risk[5], abs=1e-7)
     assert {path.suffix for path in Path("a/model").iterdir()} == {".json", ".safetensors"}
 

@@ -16,7 +16,7 @@ from evoflock.models.task import Target
 from evoflock.search.space.base import Array
 
 MOST_ROUNDS, CHECK_EVERY, PATIENCE = 1500, 10, 60
-MOST_TREES, FEWEST_ROUNDS, FASTEST_RATE = 6000, 100, 0.15
+MOST_TREES, FEWEST_ROUNDS, FASTEST_RATE = 6000, 60, 0.15
 """A round has a tree for each class, so many classes get fewer rounds, at a higher rate."""
 TOLERANCE = 1e-4
 """The relative fall in the loss that counts as progress."""

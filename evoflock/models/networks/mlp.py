@@ -31,11 +31,12 @@ class ModernMLP(Perceptron):
 
     def training_defaults(self, data: Table) -> dict[str, Any]:
         rows = len(data.development)
+        groups = rows if data.groups is None else len(set(data.groups[data.development].tolist()))
         steps = 0.8 * rows / _batch_size(rows)
         patience = min(30, max(3, round(200 / steps)))
         return {
             "weight_range": None,
-            "folds": 8 if rows < SMALL_TABLE else 5,
+            "folds": max(2, min(groups, 8 if rows < SMALL_TABLE else 5)),
             "patience": patience,
             "epochs": min(200, max(30, 3_000_000 // rows)),
         }
