@@ -30,7 +30,7 @@ def _networks_only(run, case):
     return _error(case, blend.outputs(problem.data.raw(problem.data.test)))
 
 
-def _errors(result, case):
+def errors_of(result, case):
     metric = result["metric"]
     scores = {"error": result["test"], **result["baselines"]}
     return {name: 1 - each[metric] if case.kind == "binary" else each[metric] for name, each in scores.items()}
@@ -44,7 +44,7 @@ def _ours(case, longer):
         if longer:
             run = ef.resume(folder, budget=3 * run.result["evaluations"], quiet=True, **tables)
         predictions = run.model.predict(case.test) if case.kind == "regression" else run.model.predict_proba(case.test)
-        found = _errors(run.result, case) | {"seconds": time.process_time() - began}
+        found = errors_of(run.result, case) | {"seconds": time.process_time() - began}
         found["error"] = case.error(case.test[sets.TARGET], predictions.to_numpy())
         found["megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         found["untuned_interval"] = run.result["baseline_details"]["untuned"]["gain_interval"]

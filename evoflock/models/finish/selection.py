@@ -60,7 +60,7 @@ def select(task: PredictionTask, truth: Array, candidates: Sequence[Array], kind
     evidence = np.array([_evidence(task, truth, predictions) for predictions in candidates])
     kept, weights = np.arange(len(candidates)), np.ones(1)
     while len(kept) > 1:
-        weights = _likeliest(evidence[kept], [kinds[at] for at in kept], task.kind == "regression")
+        weights = _likeliest(evidence[kept], [kinds[at] for at in kept.tolist()], task.kind == "regression")
         surplus = max(len(kept) - MOST_MEMBERS, int((weights < LEAST_WEIGHT).sum()))
         if not surplus:
             break
