@@ -97,3 +97,13 @@ def test_a_few_measurements_that_repeat_are_not_codes():
     weights = np.resize([54.6, 58.2, 60.5, 70.5, 72.4, 86.4], 200)
     model = fit(cohort(200, 0).assign(weight=weights)).model
     assert "warning" not in model.table(cohort(200, 0).assign(weight=79.6)[:20])
+
+
+def test_a_few_high_values_in_a_column_of_zeros_do_not_stop_a_prediction():
+    def with_counts(frame, counts):
+        return frame.assign(relapses=[*counts, *[0] * (len(frame) - len(counts))])
+
+    model = fit(with_counts(cohort(300, 0), [1, 1, 2, 4, 1, 3, 1, 2])).model
+    assert model.predict(with_counts(cohort(300, 1), [1, 2, 6, 6, 7])).notna().all()
+    with pytest.raises(ef.InputError, match="relapses"):
+        model.predict(with_counts(cohort(300, 1), [100, 200, 300] * 10))

@@ -11,6 +11,8 @@ from evoflock.search.space.base import Array
 
 FEWEST_ROWS = 5
 """Fewer say nothing of a whole column."""
+FEWEST_IF_SPARSE = 20
+"""Of a column that is nearly all zeros, training too saw few other values, and so little of their range."""
 QUANTILES = [0, 0.01, 0.05, 0.95, 0.99, 1]
 SIZE_QUANTILES = [0.01, 0.15, 0.5, 0.85, 0.99]
 FEW_VALUES, FEWEST_OF_A_CODE, FEWEST_SIZES = 12, 3, 10
@@ -114,7 +116,8 @@ class SeenNumbers:
                 return None
             known = ", ".join(f"{code:g}" for code in self.codes)
             return f"has values such as {column[self.odd(column)].iloc[0]:g}, but in training it had {known}"
-        if len(values := column.to_numpy()[self._judged(column)]) < FEWEST_ROWS:
+        values = column.to_numpy()[self._judged(column)]
+        if len(values) < max(FEWEST_ROWS, min(FEWEST_IF_SPARSE, SOMETIMES * column.count())):
             return None
         lowest, low, usual_low, usual_high, high, highest = self.quantiles
         middle, unseen = np.median(values), _outside(values, _widened(lowest, highest, (high - low) / 10, 1.25))
