@@ -22,7 +22,7 @@ from evoflock.search.results import Score
 from evoflock.search.space.forms import as_json
 from evoflock.search.space.parameters import Choice, Parameter, parse_parameter
 from evoflock.search.store import tables
-from evoflock.search.store.folder import write_whole
+from evoflock.search.store.folder import write_or_refuse
 from evoflock.strategies.samplers.optuna_space import distribution, quiet_optuna
 
 SQLITE = (".db", ".sqlite", ".sqlite3")
@@ -96,8 +96,5 @@ def export_optuna(folder: str | Path, out: str | Path) -> str:
         )
         study.set_metric_names([name for name, _ in scores])
         study.add_trials(_trials(run))
-        try:
-            write_whole(out, path.read_bytes())
-        except OSError as error:
-            raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+        write_or_refuse(out, path.read_bytes())
     return run.path.name

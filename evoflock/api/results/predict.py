@@ -10,7 +10,7 @@ from evoflock.api.spec import PATHS
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.store.csvfile import write_csv
-from evoflock.search.store.folder import check_new_folder, write_whole
+from evoflock.search.store.folder import check_new_folder, write_or_refuse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,11 +54,7 @@ def export_onnx(folder: str | Path, out: str | Path) -> None:
     check_output(out := Path(out).expanduser(), "file")
     if find_spec("onnxscript") is None:
         raise InputError('ONNX needs two more packages: pip install "evoflock[onnx]".')
-    content = load_model(folder).to_torch().to_onnx()
-    try:
-        write_whole(out, content)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    write_or_refuse(out, load_model(folder).to_torch().to_onnx())
 
 
 def export_held_out(folder: Path, out: Path, **given: Any) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evoflock.models.calibration import calibrated, fit_calibration
-from evoflock.models.data.dataset import Forecast
+from evoflock.models.data.dataset import Dataset, Forecast
 from evoflock.models.finish import curves
 from evoflock.models.finish.assessment import assess
 from evoflock.models.finish.candidates import Candidate, Fitted, TrainedNetwork
@@ -35,9 +35,12 @@ class Blended(NamedTuple):
     valid: Array
     members: list[dict[str, Any]]
 
+    def for_saving(self, data: Dataset) -> Blend:
+        return replace(self.blend, reader=data.for_saving(self.blend.reader))
+
 
 def blended(problem: Problem, truth: Array, candidates: Sequence[Candidate]) -> Blended:
-    task, data = problem.task, problem.data
+    task = problem.task
     each_valid = [candidate.out_of_fold(problem) for candidate in candidates]
     weights = select(task, truth, each_valid, [each.description()["kind"] for each in candidates])
     chosen = sorted(np.flatnonzero(weights).tolist(), key=lambda at: _company(problem, candidates[at]))
@@ -52,7 +55,7 @@ def blended(problem: Problem, truth: Array, candidates: Sequence[Candidate]) -> 
         | {"weight": float(weights[at]), "validation": task.validation_score(truth, each_valid[at])}
         for at in sorted(chosen, key=lambda at: -weights[at])
     ]
-    return Blended(replace(blend, reader=data.for_saving(blend.reader)), valid, described)
+    return Blended(blend, valid, described)
 
 
 def _company(problem: Problem, candidate: Candidate) -> tuple[bool, str]:
@@ -100,4 +103,4 @@ def conclude(problem: Problem, field: Field, report: bool) -> Finish:
                 if isinstance(each, TrainedNetwork) and name != "best_network"
             },
         }
-    return Finish(summary, winner.blend.files())
+    return Finish(summary, winner.for_saving(data).files())

@@ -37,4 +37,4 @@ def refitted(searched: Problem, members: Sequence[Mapping[str, Any]]) -> Ensembl
                 candidates += [each for each in networks if each.trained.status != "diverged"]
         if not candidates:
             raise RunError("Every network diverged when it was trained on all rows.")
-        return Ensemble(**vars(blended(problem, problem.valid_truth("search"), candidates).blend))
+        return Ensemble(**vars(blended(problem, problem.valid_truth("search"), candidates).for_saving(data)))

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from evoflock.models.stack.heads import Head
 from evoflock.models.stack.network import Stack
+from evoflock.search.space.base import Array
 
 OptimizerName: TypeAlias = Literal["adam", "sgd", "adadelta", "lm"]
 
@@ -69,11 +70,13 @@ class Rule(ABC):
         """A setting for each weight, or a single number if all agree."""
         if len(set(per_entry)) == 1:
             return self.weights.new_full((), per_entry[0])
-        per_member = np.repeat(np.array(per_entry, np.float32), self.stack.frame.copies)
-        return self.stack.weights.tensor(self.stack.weights.expand(per_member))
+        return self.stack.weights.tensor(self.stack.weights.expand(self._for_each_fold(per_entry)))
 
     def _by_member(self, per_entry: Sequence[float]) -> Tensor:
-        return self.stack.weights.tensor(np.repeat(np.array(per_entry, np.float32), self.stack.frame.copies))
+        return self.stack.weights.tensor(self._for_each_fold(per_entry))
+
+    def _for_each_fold(self, per_entry: Sequence[float]) -> Array:
+        return np.repeat(np.array(per_entry, np.float32), self.stack.frame.copies)
 
     def begin_epoch(self, epoch: int) -> None:
         """Changes tensors in place only, so that a captured step sees it."""

@@ -38,6 +38,14 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def write_or_refuse(path: Path, content: bytes) -> None:
+    """`write_whole`, to a path that the user chose."""
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
 def check_new_folder(path: Path) -> None:
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise InputError(f"{path} exists already. Choose a new folder.")
