@@ -54,7 +54,7 @@ class Auto:
         if not self._queue:
             return []
         task = self._queue.popleft()
-        if task.start_by is not None and time.monotonic() > task.start_by:
+        if task.has_expired:
             return [Done(task, fault=EXPIRED)]
         self._began = time.monotonic()
         try:

@@ -3,6 +3,7 @@
 import time
 import traceback
 from collections import deque
+from contextlib import nullcontext
 
 from evoflock.cluster.threads import limited
 from evoflock.search.errors import is_full_disk
@@ -19,10 +20,11 @@ def fault_of(error: BaseException) -> Fault:
     return Fault("memory" if full or isinstance(error, MemoryError) else "error", message, traceback.format_exc())
 
 
-def attempt(task: Task, worker: str, threads: int) -> Done:
+def attempt(task: Task, worker: str, threads: int | None) -> Done:
+    """Without `threads`, the task has those of its process."""
     if task.listener:
         LISTENER.set(task.listener)
-    with limited(threads):
+    with limited(threads) if threads else nullcontext():
         began = time.perf_counter()
         try:
             return Done(task, task(), worker=worker, seconds=time.perf_counter() - began)
@@ -35,7 +37,7 @@ class InProcess:
 
     workers = 1
 
-    def __init__(self, threads: int = 1) -> None:
+    def __init__(self, threads: int | None = 1) -> None:
         self._threads = threads
         self._tasks: deque[Task] = deque()
 

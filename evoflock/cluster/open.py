@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import cache
+from numbers import Integral
 from pathlib import Path
 
 from evoflock.cluster import machine
 from evoflock.cluster.auto import Auto
 from evoflock.cluster.inprocess import InProcess
+from evoflock.cluster.local.processes import Processes
 from evoflock.cluster.ray.actors import Actors
 from evoflock.cluster.settings import MAX_WORKERS, ClusterSettings, Workers
 from evoflock.search.errors import InputError
@@ -81,3 +83,14 @@ def open_executor(
     # A trial in the driver would hold memory on a GPU that is about to be an actor's.
     at_once = timed or long or workers != "auto" or device == "cuda"
     return start() if at_once else Auto(places, settings.cpus_per_trial, start, say)
+
+
+def open_jobs(n_jobs: int, threads: int | None = None) -> Executor:
+    """For the `n_jobs` of Optuna and scikit-learn, where -1 is every core. The jobs share the cores as threads."""
+    cores = machine.cores()
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs or n_jobs > MAX_WORKERS:
+        raise InputError(f"n_jobs is a number of processes up to {MAX_WORKERS}, or -1, but it is {n_jobs!r}.")
+    jobs = int(n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs))
+    if jobs == 1:
+        return InProcess(threads)
+    return Processes(jobs, threads or max(1, cores // jobs))

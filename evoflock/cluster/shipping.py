@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cloudpickle
+
 from evoflock.search.errors import InputError
 
 MAX_BYTES = 50_000_000
@@ -18,6 +20,23 @@ def is_users(path: str | Path) -> bool:
     """Whether a path lies outside Python and its installed packages."""
     installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
     return not str(path).startswith(installed)
+
+
+def finding_evoflock(environment: dict[str, str]) -> dict[str, str]:
+    """For a process of ours, also where this package is not installed."""
+    root = str(Path(__file__).parents[2])
+    paths = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), root]))
+    return environment | {"PYTHONPATH": paths} if is_users(root) else environment
+
+
+def pickled_objective(objective: object) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(objective))
+    except Exception as error:
+        raise InputError(
+            f"The objective cannot be sent to workers: {error}. "
+            "Open files, locks and connections inside the function, or use --workers 1 (or n_jobs=1)."
+        ) from error
 
 
 def _beside(folder: Path) -> Iterator[Path]:

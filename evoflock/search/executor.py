@@ -1,5 +1,6 @@
 """The third protocol: an executor runs pure tasks on workers."""
 
+import time
 from collections.abc import Callable, Generator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -28,6 +29,13 @@ class Task:
     """About how many tasks of this size the workflow has still to run."""
     listener: Callable[[Any], Any] | None = None
     """Answers the running task's messages, on the driver. A task that has one is not pure."""
+    is_wanted: Callable[[], bool] | None = None
+    """Asked on the driver. A task that is no longer wanted when its turn comes has expired."""
+
+    @property
+    def has_expired(self) -> bool:
+        is_late = self.start_by is not None and time.monotonic() > self.start_by
+        return is_late or bool(self.is_wanted and not self.is_wanted())
 
     def __call__(self) -> Any:
         return self.function(self.objective, *self.args)
@@ -54,6 +62,16 @@ class Fault(NamedTuple):
 
 
 EXPIRED = Fault("expired", "The time was up.")
+DEATHS_TO_BLAME = 2
+"""A task is taken to have crashed when this many workers on living nodes have died under it."""
+
+
+def crashed(deaths: int) -> Fault:
+    return Fault("crash", f"Its worker died, {deaths} times in a row.")
+
+
+def timed_out(seconds: float) -> Fault:
+    return Fault("timeout", f"It was stopped after trial_timeout, {seconds:g} s.")
 
 
 @dataclass(frozen=True)

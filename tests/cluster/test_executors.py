@@ -1,4 +1,4 @@
-"""The contract of every executor, and what only actors can do. One Ray serves the whole file."""
+"""The contract of every executor, and what only workers can do. One Ray serves the whole file."""
 
 import os
 import signal
@@ -14,6 +14,7 @@ import pytest
 import evoflock as ef
 from evoflock.cluster.auto import Auto
 from evoflock.cluster.inprocess import InProcess
+from evoflock.cluster.local.processes import Processes
 from evoflock.cluster.ray.actors import Actors
 from evoflock.search.executor import Task, consult, gather
 from evoflock.search.loop.drive import drive
@@ -28,10 +29,21 @@ def actors():
         yield executor
 
 
-@pytest.fixture(params=["in-process", "auto", "actors"])
+@pytest.fixture(scope="module")
+def processes():
+    with closing(Processes(2)) as executor:
+        yield executor
+
+
+@pytest.fixture(params=["actors", "processes"])
+def workers(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["in-process", "auto", "actors", "processes"])
 def executor(request):
-    if request.param == "actors":
-        yield request.getfixturevalue("actors")
+    if request.param in ("actors", "processes"):
+        yield request.getfixturevalue(request.param)
         return
     with closing(InProcess() if request.param == "in-process" else Auto(1, 1, pytest.fail, print)) as opened:
         yield opened
@@ -100,10 +112,10 @@ def test_the_driver_never_imports_ray():
     assert os.spawnl(os.P_WAIT, sys.executable, sys.executable, "-c", script) == 0
 
 
-def test_an_objective_that_cannot_travel_is_refused(actors):
+def test_an_objective_that_cannot_travel_is_refused(workers):
     lock = threading.Lock()
     with pytest.raises(ef.InputError, match=r"cannot be sent to workers.*--workers 1"):
-        run_on(actors, "run", objective=lambda params: lock.locked(), space=SPACE, strategy="random")
+        run_on(workers, "run", objective=lambda params: lock.locked(), space=SPACE, strategy="random")
 
 
 def test_what_a_worker_prints_reaches_the_driver(actors, capsys):
@@ -112,20 +124,20 @@ def test_what_a_worker_prints_reaches_the_driver(actors, capsys):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-def test_a_lost_actors_task_is_run_again(actors, tmp_path, ending):
+def test_a_lost_workers_task_is_run_again(workers, tmp_path, ending):
     def flaky(params):
         if params["x"] > 3 and first_time(tmp_path / "died"):
             os.kill(os.getpid(), ending)
         return sleepy(params)
 
     settings = {"space": SPACE, "strategy": "ga", "budget": 70}
-    run_on(actors, "lost", objective=flaky, **settings)
+    run_on(workers, "lost", objective=flaky, **settings)
     support.run(out="calm", objective=bowl, **settings)
     assert (tmp_path / "died").exists()
     assert support.trials_of("lost") == support.trials_of("calm")
 
 
-def test_a_crashing_and_a_hanging_candidate_fail_alone(actors, tmp_path):
+def test_a_crashing_and_a_hanging_candidate_fail_alone(workers, tmp_path):
     def hostile(params):
         if params["x"] == 5:
             die()
@@ -137,7 +149,7 @@ def test_a_crashing_and_a_hanging_candidate_fail_alone(actors, tmp_path):
     strategy = {"name": "ga", "islands": 2, "population": 6}
     start = [{"x": 5}, {"x": -5}]
     run = run_on(
-        actors, "run", objective=hostile, space=SPACE, strategy=strategy, budget=12, start=start, trial_timeout=2
+        workers, "run", objective=hostile, space=SPACE, strategy=strategy, budget=12, start=start, trial_timeout=2
     )
     failed = run.trials[run.trials["status"] == "failed"]
     assert dict(zip(failed["x"], failed["note"], strict=True)) == {5: "crash", -5: "timeout"}

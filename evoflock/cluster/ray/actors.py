@@ -29,7 +29,7 @@ from evoflock.cluster.ray.messages import (
     TaskMessage,
 )
 from evoflock.cluster.settings import ClusterSettings
-from evoflock.cluster.shipping import Shipment, is_users
+from evoflock.cluster.shipping import Shipment, finding_evoflock, pickled_objective
 from evoflock.cluster.threads import VARIABLES
 from evoflock.search.errors import InputError, RunError
 from evoflock.search.executor import Done, Task
@@ -50,10 +50,9 @@ def _environment(folder: Path | None) -> dict[str, str]:
         environment = os.environ | quiet.SILENT
     else:
         environment = quiet.environment(folder, quiet.write_token(folder / "token")) | quiet.LOOPBACK | _TUNING
-    root = str(Path(__file__).parents[3])
-    if is_users(root):
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), root]))
-    return {"RAY_COLOR_PREFIX": "0", "RAY_DEDUP_LOGS": "0"} | environment | dict.fromkeys(VARIABLES, "1")
+    return (
+        {"RAY_COLOR_PREFIX": "0", "RAY_DEDUP_LOGS": "0"} | finding_evoflock(environment) | dict.fromkeys(VARIABLES, "1")
+    )
 
 
 def _check_address(address: str) -> None:
@@ -123,13 +122,7 @@ class Actors:
     def keep(self, objective: Objective) -> int:
         """Send an objective, unless it has been sent, and give its key."""
         if objective not in self._keys:
-            try:
-                pickled = cloudpickle.dumps(objective)
-            except Exception as error:
-                raise InputError(
-                    f"The objective cannot be sent to workers: {error}. "
-                    "Open files, locks and connections inside the function, or use --workers 1."
-                ) from error
+            pickled = pickled_objective(objective)
             self._keys[objective] = next(self._numbers)
             self._send(Keep(self._keys[objective], pickled))
         return self._keys[objective]

@@ -14,10 +14,8 @@ from evoflock.cluster.ray.messages import Census, Keep, ListenerReply, Lost, Out
 from evoflock.cluster.ray.switchboard import open_switchboard
 from evoflock.cluster.ray.worker import Identity, Worker, versions
 from evoflock.search.errors import RunError
-from evoflock.search.executor import EXPIRED, Fault
+from evoflock.search.executor import DEATHS_TO_BLAME, EXPIRED, crashed, timed_out
 
-DEATHS_TO_BLAME = 2
-"""A task is taken to have crashed when this many workers on living nodes have died under it."""
 MAX_FAILED_STARTS = 3
 
 _Actor: Any = ray.remote(Worker)
@@ -132,13 +130,13 @@ class Seat:
             self.pool.send(Outcome(message.number, value, fault, seconds, self.identity.name))
             return True
         except GetTimeoutError:
-            fault = Fault("timeout", f"It was stopped after trial_timeout, {message.timeout_s:g} s.")
+            fault = timed_out(message.timeout_s or 0)
         except RayError as error:
             self.pool.send(Lost(self.identity.name))
             message.deaths += began is not None and self._node_lives()
             if message.deaths >= DEATHS_TO_BLAME:
                 kind: Any = "memory" if isinstance(error, OutOfMemoryError) else "crash"
-                fault = Fault(kind, f"Its worker died, {message.deaths} times in a row.", str(error))
+                fault = crashed(message.deaths)._replace(kind=kind, traceback=str(error))
         if fault and began:
             self.pool.send(Outcome(message.number, None, fault, time.monotonic() - began, self.identity.name))
         else:

@@ -49,7 +49,7 @@ def drive(
                     if len(router) - len(queue) >= max(1, executor.workers):
                         break
                     router.deliver(Done(queue.popleft()))
-                elif (task := queue.popleft()).start_by is not None and time.monotonic() > task.start_by:
+                elif (task := queue.popleft()).has_expired:
                     router.deliver(Done(task, fault=EXPIRED))
                 else:
                     executor.submit(task)
