@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from evoflock.api.run import minimize as minimize
     from evoflock.api.run import resume as resume
     from evoflock.api.run import run as run
+    from evoflock.api.study.study import create_study as create_study
     from evoflock.objectives.trial import Pruned as Pruned
     from evoflock.objectives.trial import Trial as Trial
     from evoflock.search.errors import InputError as InputError
@@ -33,8 +34,10 @@ if TYPE_CHECKING:
     from evoflock.search.space.permutation import Permutation as Permutation
     from evoflock.search.space.vector import Vector as Vector
     from evoflock.strategies.genetic.ga import GA as GA
+    from evoflock.strategies.samplers.auto_sampler import AutoSampler as AutoSampler
 
 _HOMES = {
+    "AutoSampler": "strategies.samplers.auto_sampler",
     "Bits": "search.space.bits",
     "Choice": "search.space.parameters",
     "Comparison": "api.results.comparison",
@@ -49,6 +52,7 @@ _HOMES = {
     "Trial": "objectives.trial",
     "Vector": "search.space.vector",
     "compare": "api.compare.start",
+    "create_study": "api.study.study",
     "export_onnx": "api.results.predict",
     "export_optuna": "api.results.export",
     "load": "api.results.load",

@@ -35,8 +35,8 @@ BOOSTING = {
     "cat_smooth": [3, 20],
 }
 PICKED = {"networks": 16, "boosting": 3}
-FEWEST_ROWS = {"small": 0, "large": 5000}
-"""Of the tables that each list is picked on."""
+SIZES = {"small": range(20_000), "large": range(5_000, 20_000), "huge": range(20_000, 10**9)}
+"""The rows of the tables that each list is picked on."""
 MOST_ROWS = 3000
 """Of a table, when ensembles are compared."""
 
@@ -45,7 +45,7 @@ MOST_ROWS = 3000
 def search_on(table):
     case = sets.load(table, 0)
     # Fewer folds than a search has on a table of middle size, to save time.
-    training = {"folds": 8 if len(case.train) <= 1200 else 5}
+    training = {"folds": 8 if len(case.train) <= 1200 else 3 if len(case.train) in SIZES["huge"] else 5}
     return prepare(collect({"data": sets.data_table(case), "training": training, "device": "cpu"}, {})).plan.objective
 
 
@@ -105,9 +105,9 @@ class Trials:
         return np.log([self.task.validation_score(*each) for each in zip(self.truths, blends, strict=True)]).mean()
 
 
-def pick(folder, drawn, count, fewest_rows):
+def pick(folder, drawn, count, sizes):
     """One at a time beside the untuned network, by their gain over the root of their cost."""
-    names = [table for table in sets.PRACTICE if len(search_on(table).problem.data.development) >= fewest_rows]
+    names = [table for table in sets.PRACTICE if len(search_on(table).problem.data.development) in sizes]
     tables = [Trials(folder, table, [{}, *drawn]) for table in names]
     costs, members = np.mean([table.costs for table in tables], axis=0), [0]
 
@@ -141,8 +141,8 @@ def main():
         for done in [pool.submit(train, *job) for job in jobs if not file_of(*job).exists()]:
             done.result()
         picks = {
-            f"{kind}, {size}": pool.submit(pick, given.keep, drawn[kind], count, fewest_rows)
-            for size, fewest_rows in FEWEST_ROWS.items()
+            f"{kind}, {size}": pool.submit(pick, given.keep, drawn[kind], count, sizes)
+            for size, sizes in SIZES.items()
             for kind, count in PICKED.items()
         }
         lists = [f'"{name}": [\n' + ",\n".join(map(json.dumps, each.result())) + "\n]" for name, each in picks.items()]

@@ -85,12 +85,15 @@ def open_executor(
     return start() if at_once else Auto(places, settings.cpus_per_trial, start, say)
 
 
-def open_jobs(n_jobs: int, threads: int | None = None) -> Executor:
-    """For the `n_jobs` of Optuna and scikit-learn, where -1 is every core. The jobs share the cores as threads."""
-    cores = machine.cores()
-    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs or n_jobs > MAX_WORKERS:
+def job_count(n_jobs: int) -> int:
+    """From the `n_jobs` of Optuna and scikit-learn, where -1 is every core."""
+    if not isinstance(n_jobs, Integral) or not n_jobs or n_jobs > MAX_WORKERS:
         raise InputError(f"n_jobs is a number of processes up to {MAX_WORKERS}, or -1, but it is {n_jobs!r}.")
-    jobs = int(n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs))
-    if jobs == 1:
+    return int(n_jobs if n_jobs > 0 else max(1, machine.cores() + 1 + n_jobs))
+
+
+def open_jobs(n_jobs: int, threads: int | None = None) -> Executor:
+    """Unless each is given its `threads`, the jobs share the cores."""
+    if (jobs := job_count(n_jobs)) == 1:
         return InProcess(threads)
-    return Processes(jobs, threads or max(1, cores // jobs))
+    return Processes(jobs, threads or max(1, machine.cores() // jobs))

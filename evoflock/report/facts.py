@@ -71,7 +71,7 @@ class RunFacts:
     @cached_property
     def varied(self) -> dict[str, list[Any]]:
         """Each parameter that took more than one value, by trial. `UNUSED` marks a trial that lacks it."""
-        names = self.header.parameters or ()
+        names = tables.parameter_names(self.header, self.trials)
         columns = {name: [trial.params.get(name, UNUSED) for trial in self.trials] for name in names}
         return {name: column for name, column in columns.items() if _varies(column)}
 

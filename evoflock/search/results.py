@@ -106,6 +106,8 @@ class Detail(TypedDict, total=False):
     """It is feasible if none is above zero."""
     product: bytes
     """What the trial made, for the finish. It is kept in a file, and not in the journal."""
+    optuna: dict[str, Any]
+    """In a study: the whole of Optuna's trial."""
     note: str
     """Why this result falls outside "one seed, one answer"."""
 

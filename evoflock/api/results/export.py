@@ -49,17 +49,17 @@ def _distribution(parameter: Parameter) -> BaseDistribution:
 
 
 def _trials(run: Run) -> Iterator[FrozenTrial]:
-    table = run.spec["space"]
+    table, evaluations = run.spec.get("space", {}), tables.evaluations(run.folder.journal)
     # A model draws "width_2" from the range of "width".
     known = {
         name: _distribution(parse_parameter(name, table[name if name in table else name.rpartition("_")[0]]))
-        for name in run.header.parameters or ()
+        for name in tables.parameter_names(run.header, evaluations)
         if name in table or name.rpartition("_")[0] in table
     }
     several = len(run.header.scores) > 1
     # Curves are kept with lower as better. A model's are losses, and a function's are its own score.
     reported = Score("loss") if "model" in run.spec else run.header.scores[0]
-    for found in tables.evaluations(run.folder.journal):
+    for found in evaluations:
         detail, params = found.detail, {k: _scalar(v) for k, v in found.params.items() if k in known}
         trial = optuna.trial.create_trial(
             state=STATES[found.status],

@@ -140,6 +140,11 @@ def reopen(folder: RunFolder, changes: Mapping[str, Any]) -> Prepared:
     starts_again = folder.never_began() and (folder.path / SPEC).exists()
     if not starts_again:
         header = folder.header()
+        if header.identity.get("study"):
+            raise InputError(
+                f"{folder.path} holds an Optuna study. Run its script again, with "
+                "ef.create_study(out=folder, load_if_exists=True)."
+            )
     settings = collect(folder.path / SPEC, changes)
     spec = Spec.parse(settings)
     _check_given_again(spec)

@@ -107,7 +107,8 @@ class Processes:
     def _attend(self, child: Child, has_spoken: bool) -> None:
         task = child.task
         assert task
-        kind, content = "silent", None
+        content: Any = None
+        kind = "silent"
         if has_spoken:
             try:
                 kind, content = child.connection.recv()

@@ -48,7 +48,8 @@ class Worker:
             try:
                 if objective:
                     self._objectives[key] = pickle.loads(objective)
-                task = Task(self._objectives[key], *pickle.loads(call), listener=self._ask)
+                function, args = pickle.loads(call)
+                task = Task(self._objectives[key], function, args, listener=self._ask)
             except Exception as error:
                 self._send("unloadable", fault_of(error))
                 continue

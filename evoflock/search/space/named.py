@@ -13,6 +13,9 @@ from evoflock.search.space.forms import form_of, value_of
 from evoflock.search.space.parameters import Choice, Float, Parameter, actual, parse_parameter
 from evoflock.search.space.unvisited import Unvisited
 
+MOST_MODELLED = 200
+"""A Gaussian process is the best choice for up to so many parameters."""
+
 
 class Named(Space):
     """Named parameters. A point leaves out those whose condition does not hold.
@@ -41,7 +44,7 @@ class Named(Space):
         self.names = list(self.parameters)
         self.size = max(1, len(self.free))
         self.low, self.high = np.zeros(self.size), np.ones(self.size)
-        modelled = 50_000 if self.size <= 200 else 0
+        modelled = 50_000 if self.size <= MOST_MODELLED else 0
         self.customs = Customs("de", modelled, budget=100, population=26, draws=32)
 
     @classmethod

@@ -161,6 +161,23 @@ class Changing(Record, kind="changing"):
 
 
 @dataclass
+class StudyState(Record, kind="study"):
+    """What an Optuna study holds beside its finished trials."""
+
+    user: Any
+    system: Any
+    waiting: list[dict[str, Any]]
+
+
+@dataclass
+class Early(Record, kind="early"):
+    """A study's trial that ended before its turn, kept only so that it need not run again."""
+
+    stretch: str
+    trial: dict[str, Any]
+
+
+@dataclass
 class Planned(Record, kind="plan"):
     """A start of a comparison."""
 

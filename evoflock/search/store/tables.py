@@ -1,6 +1,6 @@
 """The tables of a run, derived from its journal alone, so that they exist for a live or killed run too."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +69,13 @@ def _rescorings(journal: Journal, scores: Sequence[Score], searched: Mapping[int
     return found
 
 
+def parameter_names(header: Header, found: Iterable[Evaluation]) -> list[str]:
+    """A study's header has none, since its trials draw them as they run."""
+    if header.parameters == []:
+        return list(dict.fromkeys(name for each in found for name in each.params))
+    return header.parameters or []
+
+
 def best_first(trials: pd.DataFrame, column: str, score: Score) -> pd.DataFrame:
     """The rows that have a score in this column."""
     scored = trials[trials[column].notna()]
@@ -127,10 +134,11 @@ def trials(journal: Journal, parameters: Mapping[str, Parameter] = {}) -> pd.Dat
         return _by_generation(journal)
     own_columns = [score.name for score in header.scores] if header.scores[1:] else []
     fixed = ["trial", "status", "score", *own_columns, "seconds", "worker", "passes"]
-    columns = {name: f"param_{name}" if name in (*fixed, "error", "note") else name for name in header.parameters}
+    names = parameter_names(header, found := evaluations(journal))
+    columns = {name: f"param_{name}" if name in (*fixed, "error", "note") else name for name in names}
     taken = {*fixed, "error", "note", *columns.values()}
     rows, points = [], []
-    for each in evaluations(journal):
+    for each in found:
         scores = each.scores if own_columns else []
         figures = [each.trial, each.status, each.scores[0], *scores, each.seconds, each.worker, each.passes]
         row = dict(zip(fixed, figures, strict=True))

@@ -82,7 +82,9 @@ class Surrogate(Strategy):
         return chosen
 
     def ask(self, round: int) -> Values:
-        count = self.settings.round_size(self._asked)
+        return self._ask(round, self.settings.round_size(self._asked))
+
+    def _ask(self, round: int, count: int) -> Values:
         if self._asked < OPENING or len(self.history) < FEWEST_TOLD:
             return self.cube.values(self._spread_out(count))
         # BLAS gives other last bits with more threads.
@@ -102,3 +104,16 @@ class Surrogate(Strategy):
         shares = self._pending.pop(round)
         if len(shares):
             self.history.add(shares, self.cube.features(shares), results)
+
+    def learn(self, values: Values, results: Results) -> None:
+        """With `propose`, for a caller that has no rounds and keeps its own account of what is being scored."""
+        self.will_score(key := len(self.history), values)
+        self.tell(key, values, results)
+
+    def propose(self, first: int, count: int, waiting: Values) -> Values:
+        """So many candidates, for the trials from `first` on, while those `waiting` are being scored."""
+        self.will_score(first, waiting)
+        self._asked = first
+        proposed = self._ask(first, count)
+        del self._pending[first]
+        return proposed

@@ -1,0 +1,1 @@
+"""An Optuna study that runs on our loop and our workers."""

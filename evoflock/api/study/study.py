@@ -1,0 +1,270 @@
+"""`ef.create_study`, and the study that it returns."""
+
+import inspect
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import optuna
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler
+from optuna.storages import BaseStorage
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from evoflock.api.results.run import Run
+from evoflock.api.running.launch import interruptible, new_folder
+from evoflock.api.spec import Spec
+from evoflock.api.study.call import MARK, Call, Callback, Mark, Shared
+from evoflock.api.study.folder import StudyFolder
+from evoflock.api.study.generators import Reseeder
+from evoflock.api.study.log import logger, progress_bar
+from evoflock.api.study.stored import Stored
+from evoflock.cluster.open import job_count, open_executor, open_jobs, resolve_device
+from evoflock.cluster.settings import ClusterSettings
+from evoflock.objectives.define_by_run import DefineByRun
+from evoflock.search.errors import InputError
+from evoflock.search.executor import Executor
+from evoflock.search.store.folder import RunFolder
+from evoflock.strategies.samplers.auto_sampler import AutoSampler
+
+if TYPE_CHECKING:
+    from optuna.study.study import ObjectiveFuncType
+
+SHARED = "Another process writes to this study, so its trials cannot be repeated. Optuna's own loop runs the rest."
+_one_teller = threading.Lock()
+
+
+def _check_call(func: Any, n_trials: Any, timeout: Any, catch: Sequence[Any], callbacks: Sequence[Any]) -> None:
+    if not callable(func):
+        raise InputError(f"The objective is a function of a trial, but it is {func!r:.200}.")
+    try:
+        inspect.signature(func, follow_wrapped=False).bind(None)
+    except TypeError as error:
+        raise InputError(f"The objective must take a trial and nothing else: {error}.") from None
+    except ValueError:
+        pass
+    for name, limit in (("n_trials", n_trials), ("timeout", timeout)):
+        if limit is not None and not (isinstance(limit, Real) and float(limit) >= 0):
+            raise InputError(f"{name} is a number from 0, or None, but it is {limit!r}.")
+    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in catch):
+        raise InputError(f"catch takes classes of exceptions, but it is {catch!r:.200}.")
+    if not all(map(callable, callbacks)):
+        raise InputError(f"callbacks is a list of functions of a study and a trial, but it is {callbacks!r:.200}.")
+
+
+class Study(optuna.Study):
+    """An Optuna study whose `optimize` runs on evoflock's workers, and keeps a run folder."""
+
+    def __init__(self, plain: optuna.Study, stored: Stored, spec: Spec, ahead: int | None) -> None:
+        super().__init__(plain.study_name, stored.storage, plain.sampler, plain.pruner)
+        self.__stored, self.__spec, self.__ahead = stored, spec, ahead
+        self.__folder: StudyFolder | None = None
+        self.__call: Call | None = None
+        self.__reseeder: Reseeder | None = None
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """A copy gets a folder of its own."""
+        return super().__getstate__() | {"_Study__folder": None, "_Study__call": None}
+
+    @property
+    def run(self) -> Run:
+        """The study's run folder, brought up to date."""
+        folder = self._folder()
+        with folder.open():
+            folder.catch_up(self.get_trials(deepcopy=False))
+        folder.conclude()
+        return Run(folder.folder)
+
+    def _use_folder(self, path: str | Path) -> StudyFolder:
+        self.__folder = folder = StudyFolder(path, self, self.__spec)
+        weakref.finalize(self, folder.conclude_at_exit)
+        return folder
+
+    def _folder(self) -> StudyFolder:
+        """That of a killed call, if the storage has all its trials, or else a new one."""
+        if self.__folder:
+            return self.__folder
+        if (mark := self._mark()) and (earlier := RunFolder(mark["folder"])).holds_run() and not earlier.owner():
+            folder = self._use_folder(earlier.path)
+            if max(folder.numbers, default=-1) < len(self.get_trials(deepcopy=False)):
+                return folder
+        return self._use_folder(new_folder())
+
+    def _mark(self) -> Mark | None:
+        mark: Mark | None = self.__stored.system_attrs().get(MARK)
+        return mark
+
+    def _open(self, out: str | Path, load_if_exists: bool) -> None:
+        folder, held = self._use_folder(out), len(self.get_trials(deepcopy=False))
+        user, system = folder.attributes()
+        if folder.numbers and not (load_if_exists or system.get(MARK)):
+            raise InputError(f"{folder.folder.path} already holds a study. Pass load_if_exists=True, or another out.")
+        if held:
+            if max(folder.numbers, default=-1) >= held:
+                raise InputError(f"{folder.folder.path} holds trials that the storage lacks. Choose another out.")
+            return
+        trials = {trial.number: trial for trial in folder.trials()}
+        waiting = folder.waiting()
+        for number in range(max([*trials, *waiting], default=-1) + 1):
+            # One that was asked by hand and never told keeps its place.
+            super().add_trial(trials.get(number) or waiting.get(number) or create_trial(state=TrialState.FAIL))
+        for key, value in user.items():
+            super().set_user_attr(key, value)
+        for key, value in system.items():
+            self.__stored.set_system_attr(key, value)
+
+    def _reseeder(self) -> Reseeder:
+        if self.__reseeder is None or self.__reseeder.sampler is not self.sampler:
+            self.__reseeder = Reseeder(self.sampler, self.__spec.seed)
+        return self.__reseeder
+
+    def _executor(self, n_jobs: int, objective: DefineByRun) -> Executor:
+        spec, cluster = self.__spec, ClusterSettings.parse(self.__spec.cluster, "cluster")
+        if not spec.address:
+            return open_jobs(n_jobs, spec.cluster.get("cpus_per_trial"))
+        workers: Any = n_jobs if n_jobs > 1 else "auto"
+        return open_executor(workers, spec.address, objective.device, cluster, objective.files(), logger.info)
+
+    def optimize(
+        self,
+        func: "ObjectiveFuncType",
+        n_trials: int | None = None,
+        timeout: float | None = None,
+        n_jobs: int = 1,
+        catch: Iterable[type[Exception]] | type[Exception] = (),
+        callbacks: Iterable[Callback] | None = None,
+        gc_after_trial: bool = False,
+        show_progress_bar: bool = False,
+    ) -> None:
+        """As Optuna's, but `n_jobs` are processes, and their number does not change the trials."""
+        catch = tuple(catch) if isinstance(catch, Iterable) else (catch,)
+        callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks] if callbacks else []
+        _check_call(func, n_trials, timeout, catch, callbacks)
+        jobs, spec = job_count(n_jobs), self.__spec
+        if self.__call:
+            raise RuntimeError("`optimize` cannot be called from inside an objective or a callback of the same study.")
+        folder, mark = self._folder(), self._mark()
+        killed = mark if mark and (folder.numbers or Path(mark["folder"]) == folder.folder.path) else None
+        objective = DefineByRun(func, self, spec.seed, resolve_device(spec.device, spec.address), catch, gc_after_trial)
+        count = None if n_trials is None or n_trials == float("inf") else int(n_trials)
+        call = Call(self, self.__stored, folder, objective, self._reseeder, self.__ahead, count, timeout, callbacks)
+        logger.info("Run folder: %s", folder.folder.path)
+        if jobs > (at_once := call.lookahead(len(folder.numbers)) + 1) and self.__ahead is None:
+            logger.warning(
+                "Only %d trials run at once at first. For %d, give create_study ahead=%d.", at_once, jobs, jobs - 1
+            )
+        try:
+            with ExitStack() as stack:
+                for manager in (interruptible(), folder.open()):
+                    stack.enter_context(manager)
+                if show_progress_bar:
+                    callbacks.append(stack.enter_context(progress_bar(count)))
+                self._run(call, partial(self._executor, n_jobs, objective), killed, n_jobs)
+        except Exception as error:
+            folder.conclude(f"{type(error).__name__}: {error}")
+            raise
+        folder.conclude(at_once=False)
+
+    def _run(self, call: Call, executor: Callable[[], Executor], killed: Mark | None, n_jobs: int) -> None:
+        self.__call = call
+        try:
+            if (mark := self._mark()) and not killed and RunFolder(mark["folder"]).owner():
+                raise Shared
+            call.run(executor, killed)
+            return
+        except Shared:
+            logger.warning(SHARED)
+        finally:
+            self.__call = None
+        self.sampler.reseed_rng()
+        objective = call.objective
+        super().optimize(
+            objective.function, call.trials_left, call.seconds_left, n_jobs, objective.catch, call.callbacks
+        )
+        call.folder.catch_up(self.get_trials(deepcopy=False))
+
+    def stop(self) -> None:
+        if self.__call:
+            self.__call.stopped = True
+        else:
+            super().stop()
+
+    def add_trial(self, trial: FrozenTrial) -> None:
+        if self.__call and self.__call.postponed is not None:
+            self.__call.postponed.append(partial(self.add_trial, trial))
+            return
+        super().add_trial(trial)
+        if self.__call:
+            self.__call.changed = True
+
+    def enqueue_trial(
+        self, params: dict[str, Any], user_attrs: dict[str, Any] | None = None, skip_if_exists: bool = False
+    ) -> None:
+        # A script that is run again after a kill has enqueued these already.
+        again = self.__call is None and self._mark() is not None
+        super().enqueue_trial(params, user_attrs, skip_if_exists or again)
+
+    def tell(
+        self,
+        trial: optuna.Trial | int,
+        values: float | Sequence[float] | None = None,
+        state: TrialState | None = None,
+        skip_if_finished: bool = False,
+    ) -> FrozenTrial:
+        finished = super().tell(trial, values, state, skip_if_finished)
+        with _one_teller, (folder := self._folder()).open():
+            folder.catch_up([finished])
+        return finished
+
+
+def create_study(
+    *,
+    storage: str | BaseStorage | None = None,
+    sampler: BaseSampler | None = None,
+    pruner: BasePruner | None = None,
+    study_name: str | None = None,
+    direction: Any = None,
+    load_if_exists: bool = False,
+    directions: Sequence[Any] | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    ahead: int | None = None,
+    address: str | None = None,
+    device: str = "auto",
+    cluster: Mapping[str, Any] | None = None,
+) -> Study:
+    """As `optuna.create_study`, with evoflock's optimiser unless a `sampler` is given.
+
+    `out` is the run folder, by default a new one under runs/. `ahead` trials are asked before an earlier one is told,
+    which lets one more than that run at once. `address`, `device` and `cluster` put the trials on a Ray cluster.
+    """
+    seed = int(seed) if isinstance(seed, np.integer) else seed
+    spec = Spec.parse({"seed": seed, "address": address, "device": device, "cluster": dict(cluster or {})})
+    ClusterSettings.parse(spec.cluster, "cluster")
+    if not address:
+        spec = spec.model_copy(update={"device": "cpu"})
+    if ahead is not None and not (isinstance(ahead, int) and ahead >= 0):
+        raise InputError(f"ahead is a whole number from 0, but it is {ahead!r}.")
+    for name, given, kind in (("sampler", sampler, BaseSampler), ("pruner", pruner, BasePruner)):
+        if given is not None and not isinstance(given, kind):
+            raise InputError(f"The {name} is an instance of Optuna's {kind.__name__}, but it is {given!r:.200}.")
+    storage = optuna.storages.get_storage(storage)
+    plain = optuna.create_study(
+        storage=storage,
+        sampler=sampler or AutoSampler(spec.seed),
+        pruner=pruner,
+        study_name=study_name,
+        direction=direction,
+        directions=directions,
+        load_if_exists=load_if_exists,
+    )
+    study = Study(plain, Stored(storage, plain.study_name, study_name is not None), spec, ahead)
+    if out is not None:
+        study._open(out, load_if_exists)
+    return study
