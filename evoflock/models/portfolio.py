@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-LARGE_TABLE = 6_000
-"""From so many rows there are other settings, and only the first few are tried."""
+SIZES = ((20_000, "huge"), (6_000, "large"), (0, "small"))
+"""From so many rows, the list of that name. More rows favour deeper networks."""
 BOOSTED = ((3_000_000, 1), (1_000_000, 2), (0, 3))
 """From so many rows times features times outputs, so many settings of boosted trees are trained."""
 LEAST_COSTLY_ROWS = 3_000
@@ -19,7 +19,8 @@ def _saved() -> dict[str, list[dict[str, Any]]]:
 
 
 def _for(kind: str, rows: int) -> list[dict[str, Any]]:
-    return _saved()[f"{kind}, {'large' if rows >= LARGE_TABLE else 'small'}"]
+    size = next(name for fewest, name in SIZES if rows >= fewest)
+    return _saved()[f"{kind}, {size}"]
 
 
 def networks(rows: int) -> list[dict[str, Any]]:
