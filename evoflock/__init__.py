@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evoflock.api.compare.start import compare as compare
+    from evoflock.api.estimator.search_cv import SearchCV as SearchCV
     from evoflock.api.jobs.submit import submit_ray as submit_ray
     from evoflock.api.jobs.submit import submit_slurm as submit_slurm
     from evoflock.api.jobs.submit import submitted as submitted
+    from evoflock.api.optimizer import Optimizer as Optimizer
     from evoflock.api.reproduce.start import reproduce as reproduce
     from evoflock.api.results.comparison import Comparison as Comparison
     from evoflock.api.results.export import export_optuna as export_optuna
     from evoflock.api.results.load import load as load
     from evoflock.api.results.load import load_model as load_model
+    from evoflock.api.results.mlflow import MLflow as MLflow
+    from evoflock.api.results.mlflow import export_mlflow as export_mlflow
     from evoflock.api.results.predict import export_onnx as export_onnx
     from evoflock.api.results.run import Run as Run
     from evoflock.api.run import maximize as maximize
@@ -45,14 +49,18 @@ _HOMES = {
     "GA": "strategies.genetic.ga",
     "InputError": "search.errors",
     "Int": "search.space.parameters",
+    "MLflow": "api.results.mlflow",
+    "Optimizer": "api.optimizer",
     "Permutation": "search.space.permutation",
     "Pruned": "objectives.trial",
     "Run": "api.results.run",
     "RunError": "search.errors",
+    "SearchCV": "api.estimator.search_cv",
     "Trial": "objectives.trial",
     "Vector": "search.space.vector",
     "compare": "api.compare.start",
     "create_study": "api.study.study",
+    "export_mlflow": "api.results.mlflow",
     "export_onnx": "api.results.predict",
     "export_optuna": "api.results.export",
     "load": "api.results.load",

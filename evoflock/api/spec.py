@@ -13,6 +13,7 @@ from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.settings import Seconds, Settings
 from evoflock.search.space import SPACES
+from evoflock.search.space.base import Space
 
 DATA_KEYWORDS = {"test_data": "test_path"} | {
     name: name
@@ -63,6 +64,8 @@ class Spec(_WithSpaces):
     budget: int | None = Field(None, ge=1)
     budget_passes: float | None = Field(None, gt=0)
     timeout: Seconds | None = None
+    stop_score: float | None = None
+    stop_patience: int | None = Field(None, ge=1)
     trial_timeout: Seconds | None = None
     seed: int = Field(0, ge=0, lt=2**63)
     schedule: Literal["rounds", "async"] = "rounds"
@@ -138,6 +141,11 @@ def from_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return anchored(
         merged(anchored(given, Path()), {"data": data} | ({"training": training} if training else {})), Path()
     )
+
+
+def space_table(space: Mapping[str, Any] | Space) -> dict[str, Any]:
+    """The keyword for a space."""
+    return {space.table: space.to_spec()} if isinstance(space, Space) else {"space": space}
 
 
 def collect(spec: str | Path | Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,9 @@ Metric = Annotated[str | None, Option(metavar="NAME", help="The score to optimis
 Search = Annotated[str | None, Option(metavar="architecture|weights", help="What to search for.")]
 Budget = Annotated[int | None, Option(metavar="N", help="Candidates to evaluate, in all.")]
 Timeout = Annotated[str | None, Option(metavar="2h", help="Start no more trials after this long.")]
+StopScore = Annotated[float | None, Option(metavar="X", help="Stop when a trial scores this or better.")]
+StopPatience = Annotated[int | None, Option(metavar="N", help="Stop after so many trials without a better score.")]
+SameCode = Annotated[bool, Option("--same-code", help="Your code has changed, but gives the same scores.")]
 Seed = Annotated[int | None, Option(metavar="N", help="One seed gives one answer.")]
 Workers = Annotated[str | None, Option(metavar="N|auto", help="1 stays in this process.")]
 Address = Annotated[str | None, Option(metavar="RAY_ADDRESS", help="Use a running Ray cluster.")]
@@ -59,6 +62,14 @@ def _value(text: str) -> Any:
         return text
 
 
+def assignment(option: str, text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        example = "training.folds=3" if option == "--set" else "dropout=0.0"
+        raise InputError(f'{option} takes KEY=VALUE, such as {example}, but was given "{text}".')
+    return key.strip(), _value(value.strip())
+
+
 def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     """The API's keywords for a command's parsed options."""
     given = {name: value for name, value in options.items() if value is not None}
@@ -67,17 +78,15 @@ def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, key in (("data", "path"), ("strategy", "name")):
         if name in given:
             given[name] = {key: given[name]}
-    for assignment in given.pop("assignments", None) or ():
-        key, equals, text = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f'--set takes KEY=VALUE, such as training.folds=3, but was given "{assignment}".')
-        *tables, last = key.strip().split(".")
+    for text in given.pop("assignments", None) or ():
+        key, value = assignment("--set", text)
+        *tables, last = key.split(".")
         table = given
         for name in tables:
             table = table.setdefault(name, {})
             if not isinstance(table, dict):
                 raise InputError(f'--set {key}: "{name}" is not a table.')
-        table[last] = _value(text.strip())
+        table[last] = value
     return _settings_over_options(given)
 
 

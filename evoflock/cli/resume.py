@@ -1,9 +1,5 @@
 """`evoflock resume`."""
 
-from typing import Annotated
-
-from typer import Option
-
 from evoflock.cli import options
 from evoflock.cli.show import print_summary
 
@@ -15,7 +11,9 @@ def command(
     workers: options.Workers = None,
     address: options.Address = None,
     data: options.Data = None,
-    same_code: Annotated[bool, Option("--same-code", help="Your code has changed, but gives the same scores.")] = False,
+    stop_score: options.StopScore = None,
+    stop_patience: options.StopPatience = None,
+    same_code: options.SameCode = False,
     assignments: options.Set = None,
     quiet: options.Quiet = False,
 ) -> None:

@@ -1,5 +1,6 @@
 """`evoflock run`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -35,6 +36,14 @@ def command(
     direction: Annotated[str | None, Option(metavar="minimize|maximize", help="For your own code's score.")] = None,
     budget: options.Budget = None,
     timeout: options.Timeout = None,
+    stop_score: options.StopScore = None,
+    stop_patience: options.StopPatience = None,
+    from_run: Annotated[Path | None, Option("--from", metavar="DIR", help="Start from this run's trials.")] = None,
+    same_code: options.SameCode = False,
+    was: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="With --from: the value that a new parameter had then.")
+    ] = None,
+    retry_failed: Annotated[bool, Option("--retry-failed", help="With --from: try its failed trials again.")] = False,
     seed: options.Seed = None,
     workers: options.Workers = None,
     address: options.Address = None,
@@ -44,7 +53,7 @@ def command(
     quiet: options.Quiet = False,
 ) -> None:
     """Run a search, then test and save its winner."""
-    given = options.keywords(locals())
+    given = options.keywords(locals() | {"was": was and dict(options.assignment("--was", each) for each in was)})
     with options.resumable():
         from evoflock.api.run import run
 

@@ -15,7 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TextIO
 
-from evoflock.objectives.isolation import OUTPUT, generators_digest
+from evoflock.objectives.isolation import generators_digest
+from evoflock.objectives.output import OUTPUT
 from evoflock.search.store.trial_folders import reports_file
 
 WORTH_KEEPING_S = 600

@@ -17,13 +17,14 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from evoflock.objectives.function import Function
-from evoflock.objectives.isolation import OUTPUT
+from evoflock.objectives.output import OUTPUT
 from evoflock.objectives.scores import metric
 from evoflock.objectives.template import Template
 from evoflock.objectives.trial import Pruned, Trial
 from evoflock.search.errors import InputError
 from evoflock.search.results import Score
 from evoflock.search.space.base import Space
+from evoflock.search.space.nesting import by_dotted_name
 
 STEPS = ("step", "epoch")
 """A line with one of these keys is also a report for pruning."""
@@ -154,7 +155,7 @@ class Command(Function):
     def _run(self, point: Any, trial: Trial) -> dict[str, Any]:
         params = point.tolist() if isinstance(point, np.ndarray) else point
         values = {"params": params, "trial": trial.number, "seed": trial.seed, "device": trial.device, "dir": trial.dir}
-        argv = self.template.fill(values | (point if isinstance(point, dict) else {}))
+        argv = self.template.fill(values | (by_dotted_name(point, self.space.paths) if isinstance(point, dict) else {}))
         names, output = [score.name for score in self.scores], trial.dir / OUTPUT
         last: dict[str, Any] = {}
         with output.open("ab", buffering=0) as log, _process(argv, self.folder, log) as process:

@@ -15,7 +15,8 @@ import numpy as np
 
 from evoflock.objectives.attempts import StartOver, attempting
 from evoflock.objectives.descent import Descent
-from evoflock.objectives.isolation import Generators, copying_output, generators_put_back, own_generators
+from evoflock.objectives.isolation import Generators, generators_put_back, own_generators
+from evoflock.objectives.output import copying_output
 from evoflock.objectives.reference import exit_as_error
 from evoflock.objectives.scores import read_one
 from evoflock.objectives.trial import Pruned, Trial

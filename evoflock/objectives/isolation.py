@@ -1,18 +1,15 @@
-"""What a user's function finds around it: seeded global generators, and a copy of what it prints."""
+"""Seeds the global generators for a user's function, and puts them back afterwards."""
 
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
 from typing import Any
 from zlib import crc32
 
 import numpy as np
-
-OUTPUT = "output.txt"
 
 
 def _seed_torch(torch: Any, seed: int, device: str) -> None:
@@ -94,31 +91,3 @@ def generators_digest() -> int:
     torch = sys.modules.get("torch")
     torchs = crc32(torch.get_rng_state().numpy()) if torch else 0
     return hash((random.getstate()[1], crc32(numpy[1]), numpy[2], torchs))
-
-
-class _Copying:
-    def __init__(self, stream: Any, file: Callable[[], Path]) -> None:
-        self.stream = stream
-        self.file: Callable[[], Path] | None = file
-
-    def write(self, text: str) -> Any:
-        # A logging handler may keep this stream long after its trial.
-        if self.file:
-            with self.file().open("a", encoding="utf-8", errors="replace") as file:
-                file.write(text)
-        return self.stream.write(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
-
-
-@contextmanager
-def copying_output(file: Callable[[], Path]) -> Iterator[None]:
-    """`file` is called only if something is printed."""
-    out: Any = _Copying(sys.stdout, file)
-    err: Any = _Copying(sys.stderr, file)
-    try:
-        with redirect_stdout(out), redirect_stderr(err):
-            yield
-    finally:
-        out.file = err.file = None

@@ -15,6 +15,7 @@ from evoflock.report.markup import number
 from evoflock.report.page import figure, paragraph, section, table, unbroken
 from evoflock.report.progress import score_axis
 from evoflock.search.space.base import Array
+from evoflock.search.space.nesting import flattened
 
 SHOWN_TRIALS, SHOWN_SLICES, SHOWN_EFFECTS, SHOWN_PARAMETERS = 10, 9, 15, 12
 FEWEST_TRIALS, MOST_TRIALS = 20, 5000
@@ -33,7 +34,7 @@ class _Column:
 
     @classmethod
     def of(cls, run: RunFacts, name: str) -> "_Column":
-        given, space = run.varied[name], run.spec.get("space", {})
+        given, space = run.varied[name], flattened(run.spec.get("space", {}))
         # A model draws width_1, width_2 and so on from the one entry "width".
         entry = space.get(name, space.get(name.rpartition("_")[0]))
         if isinstance(entry, dict) and "low" in entry:

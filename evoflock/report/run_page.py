@@ -44,6 +44,10 @@ def _answer(run: RunFacts) -> str:
     return join([said, ", at ", parameters.assignments(best["params"]), "."]) if spoken else f"{said}."
 
 
+def headline(run: RunFacts) -> Markup:
+    return join([UNFINISHED.get(run.result["status"]), _answer(run)])
+
+
 def _facts(run: RunFacts) -> Markup:
     result = run.result
     named: dict[str, Any] = {"strategy": run.strategy, "evaluations": result["evaluations"]}
@@ -91,7 +95,7 @@ def _failures(run: RunFacts) -> Markup | None:
 def render(run: RunFacts) -> bytes:
     return page(
         f"evoflock run {run.folder.path.name}",
-        join([UNFINISHED.get(run.result["status"]), _answer(run)]),
+        headline(run),
         *_remarks(run),
         _facts(run),
         held_out.held_out(run),

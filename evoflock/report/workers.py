@@ -23,7 +23,7 @@ def tasks_by_worker(journal: Journal) -> dict[str, Array]:
     for record in journal.read(Begin, Scored, Generations):
         if isinstance(record, Begin):
             begins.append(record.time)
-        elif isinstance(record, Scored | Generations) and record.time is not None:
+        elif isinstance(record, Scored | Generations) and record.time is not None and record.worker:
             # An island's task writes its trials and then its generations. The last record has the whole time.
             found[record.worker, record.time] = record.seconds
     ends = sorted(end for _, end in found)

@@ -11,6 +11,7 @@ import numpy as np
 
 from evoflock.search.executor import Task, Workflow, gather
 from evoflock.search.leaders import Leaders
+from evoflock.search.pruning import Pruner
 from evoflock.search.results import Batch, Results, Score
 from evoflock.search.space.base import Array, Space
 
@@ -62,6 +63,9 @@ class Objective(ABC):
     def in_a_row(self) -> AbstractContextManager[Any]:
         """Around many evaluations in one task, for what need not be done between them."""
         return nullcontext()
+
+    def pruner(self, after: int, factor: int) -> Pruner:
+        return Pruner(after, factor)
 
     def cut(self, batch: Batch, wanted: Array, bundle: int) -> list[Array]:
         """The rows of tasks that cover the `wanted` ones. About `bundle` candidates would make a task worth sending."""

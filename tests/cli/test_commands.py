@@ -65,7 +65,7 @@ def test_list_names_every_model_and_strategy():
 
 
 def test_progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere():
-    Path("loss.py").write_text("import time\ndef loss(p):\n    time.sleep(0.03)\n    return p['x']\n")
+    Path("loss.py").write_text("import time\ndef loss(p):\n    time.sleep(0.05)\n    return p['x']\n")
     arguments = ["run", "--objective", "loss.py:loss", "--set", "space.x={low=1.0,high=2.0}", "--budget", "20"]
     plain = cli(*arguments, "--workers", 1)
     assert "20/20 evaluations, best score 1" in plain.stderr
@@ -83,7 +83,7 @@ def test_progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere():
         except OSError:
             pass
     assert driver.wait() == 0
-    assert all(part in shown for part in (b"\x1b[", b"best score 1", b" left"))
+    assert all(part in shown for part in (b"\x1b[", b"best score 1", b" left", b"#5", b"running", b"x=1."))
 
 
 def test_a_run_whose_trials_all_fail_exits_1():

@@ -19,12 +19,24 @@ from evoflock.search.executor import Executor
 from evoflock.search.loop import rescoring
 from evoflock.search.loop.plan import NO_BUDGET, Plan
 from evoflock.search.space.forms import for_spec
+from evoflock.search.store.records import Scored
 from evoflock.search.strategy import Strategy
 from evoflock.strategies.auto import Chosen
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
 
-FREE_TO_CHANGE = ("budget", "budget_passes", "timeout", "trial_timeout", "workers", "address", "cluster", "keep_trials")
+FREE_TO_CHANGE = (
+    "budget",
+    "budget_passes",
+    "timeout",
+    "trial_timeout",
+    "stop_score",
+    "stop_patience",
+    "workers",
+    "address",
+    "cluster",
+    "keep_trials",
+)
 """What a resume may change, because the trials do not depend on it."""
 
 
@@ -43,6 +55,10 @@ class Prepared:
     cluster: ClusterSettings
     chosen: Chosen | None = None
     """By `auto`."""
+    inherited: Scored | None = None
+    """The scores that its first starting points bring from an earlier run."""
+    earlier_looks: int = 0
+    """How often the run that it starts from scored the same test rows."""
 
     def source_files(self) -> list[Path]:
         """The user's own, which workers on other machines need."""
@@ -71,7 +87,12 @@ class Prepared:
     def header(self) -> dict[str, Any]:
         """The journal's first record."""
         objective = self.plan.objective
-        return {"scores": objective.scores, "parameters": objective.space.names, "identity": self.identity()}
+        return {
+            "scores": objective.scores,
+            "parameters": objective.space.names,
+            "identity": self.identity(),
+            "earlier_looks": self.earlier_looks,
+        }
 
 
 def with_a_model(spec: AnySpec) -> AnySpec:
@@ -114,6 +135,8 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
     if kind is None:
         chosen = choose_strategy(spec, assembled, horizon)
         kind = strategy_class(name := chosen.name)
+    if assembled.objective.scores[1:] and (spec.stop_score is not None or spec.stop_patience):
+        raise InputError("stop_score and stop_patience take one objective. With several, stop from a callback.")
     if spec.noisy and budget and budget < 2 * rescoring.FEWEST:
         raise InputError(f"noisy needs a budget of at least {2 * rescoring.FEWEST}, but it is {budget}.")
     if spec.schedule == "async" and spec.model is None and _asks_singly(kind):

@@ -18,8 +18,8 @@ from evoflock.api.results.load import load
 from evoflock.api.results.output import check_output
 from evoflock.api.results.run import Run
 from evoflock.search.errors import InputError
-from evoflock.search.results import Score
 from evoflock.search.space.forms import as_json
+from evoflock.search.space.nesting import flattened
 from evoflock.search.space.parameters import Choice, Parameter, parse_parameter
 from evoflock.search.store import tables
 from evoflock.search.store.folder import write_or_refuse
@@ -49,7 +49,7 @@ def _distribution(parameter: Parameter) -> BaseDistribution:
 
 
 def _trials(run: Run) -> Iterator[FrozenTrial]:
-    table, evaluations = run.spec.get("space", {}), tables.evaluations(run.folder.journal)
+    table, evaluations = flattened(run.spec.get("space", {})), tables.evaluations(run.folder.journal)
     # A model draws "width_2" from the range of "width".
     known = {
         name: _distribution(parse_parameter(name, table[name if name in table else name.rpartition("_")[0]]))
@@ -57,8 +57,6 @@ def _trials(run: Run) -> Iterator[FrozenTrial]:
         if name in table or name.rpartition("_")[0] in table
     }
     several = len(run.header.scores) > 1
-    # Curves are kept with lower as better. A model's are losses, and a function's are its own score.
-    reported = Score("loss") if "model" in run.spec else run.header.scores[0]
     for found in evaluations:
         detail, params = found.detail, {k: _scalar(v) for k, v in found.params.items() if k in known}
         trial = optuna.trial.create_trial(
@@ -71,7 +69,7 @@ def _trials(run: Run) -> Iterator[FrozenTrial]:
             | {key: detail.get(key) for key in ("error", "note") if key in detail},
             intermediate_values={}
             if several
-            else {int(s): reported.from_loss(loss) for s, loss in detail.get("curve", [])},
+            else {int(s): run.reported.from_loss(loss) for s, loss in detail.get("curve", [])},
         )
         trial.datetime_start = datetime.fromtimestamp(found.time - found.seconds)
         trial.datetime_complete = datetime.fromtimestamp(found.time)

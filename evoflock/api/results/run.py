@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evoflock.api.assembly.assembled import refuse_unsaved
+from evoflock.api.results.trial import FinishedTrial
 from evoflock.api.results.view import FolderView
 from evoflock.models import MODELS
 from evoflock.search.errors import InputError
-from evoflock.search.results import as_losses, pareto
+from evoflock.search.results import Detail, Score, as_losses, pareto
 from evoflock.search.space.forms import as_json, for_strict_json
+from evoflock.search.space.nesting import Paths, flattened, nested, paths_in
 from evoflock.search.space.parameters import Parameter, actual, parse_parameter
-from evoflock.search.store.folder import MODEL, REPORT, RunFolder
+from evoflock.search.store.folder import MODEL, REPORT, TRIAL_FOLDERS, RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from evoflock.models.finish.ensemble import Ensemble
+    from evoflock.report.facts import RunFacts
 
 
 def readable(best: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,6 +49,7 @@ class Run(FolderView):
         if len(leading := tables.best_first(trials[trials["status"] == "complete"], "score", self.header.scores[0])):
             forms = tables.evaluations(self.folder.journal)[leading.index[0]].params if named else None
             best = readable({"params": forms, "score": float(leading["score"].iloc[0])})
+            best |= {"trial": int(leading["trial"].iloc[0])} if named else {}
         return {
             "evaluations": len(trials) if named else int(trials["evaluations"].sum()),
             "score_name": name,
@@ -62,7 +66,7 @@ class Run(FolderView):
         if (params := best.get("params")) is None:
             return None
         if self.header.parameters is not None:
-            return actual(best.get("forms", params), self._space)
+            return self._as_given(best.get("forms", params))
         import numpy as np
 
         return np.array(params["x"])
@@ -70,6 +74,71 @@ class Run(FolderView):
     @property
     def best_score(self) -> float | None:
         return float(self.result["best"]["score"]) if self.result["best"] else None
+
+    @cached_property
+    def paths(self) -> Paths:
+        """Of the parameters that lie in groups."""
+        return paths_in(self.spec.get("space", {}))
+
+    def _as_given(self, forms: Mapping[str, Any]) -> dict[str, Any]:
+        return nested(actual(forms, self._space), self.paths)
+
+    @property
+    def reported(self) -> Score:
+        """What the trials' curves measure."""
+        return Score("loss") if "model" in self.spec else self.header.scores[0]
+
+    def finished_trial(
+        self, number: int, status: str, params: Any, values: Sequence[float], detail: Detail
+    ) -> FinishedTrial:
+        scores = {score.name: value for score, value in zip(self.header.scores, values, strict=True)}
+        reports = [(step, self.reported.from_loss(loss)) for step, loss in detail.get("curve", [])]
+        return FinishedTrial(number, status, params, scores, detail.get("metrics", {}), reports, detail.get("error"))
+
+    def finished_trials(self) -> list[FinishedTrial]:
+        """Of a search over named parameters."""
+        from evoflock.search.store import tables
+
+        found = [] if self.header.parameters is None else tables.evaluations(self.folder.journal)
+        return [
+            self.finished_trial(each.trial, each.status, self._as_given(each.params), each.scores, each.detail)
+            for each in found
+        ]
+
+    @property
+    def best_trial(self) -> FinishedTrial | None:
+        """The trial that `best_params` come from."""
+        if (number := (self.result["best"] or {}).get("trial")) is None:
+            return None
+        if self.header.parameters is not None:
+            return next(trial for trial in self.finished_trials() if trial.number == number)
+        scores = {self.header.scores[0].name: self.result["best"]["score"]}
+        return FinishedTrial(number, "complete", self.best_params, scores, {}, [], None)
+
+    @property
+    def best_dir(self) -> Path | None:
+        """The `trial.dir` of the best trial, if it left anything there."""
+        best = self.best_trial
+        return folder if best and (folder := self.path / TRIAL_FOLDERS / str(best.number)).is_dir() else None
+
+    def top(self, count: int = 5) -> "pd.DataFrame":
+        """The best complete rows of `trials`, best first."""
+        from evoflock.search.store import tables
+
+        if count < 0:
+            raise InputError(f"top takes a count from 0, but was given {count}.")
+        complete = self.trials[self.trials["status"] == "complete"]
+        return tables.best_first(complete, "score", self.header.scores[0]).head(count)
+
+    def _repr_html_(self) -> str:
+        from evoflock.report.notebook import summary
+
+        return summary(Run(self.folder)._facts())
+
+    def _facts(self) -> "RunFacts":
+        from evoflock.report.facts import RunFacts
+
+        return RunFacts(self.folder, self.header, self.spec, self.result)
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
@@ -140,12 +209,11 @@ class Run(FolderView):
 
     def report(self) -> Path:
         """Write report.html for the run as it stands, and give its path."""
-        from evoflock.report.facts import RunFacts
         from evoflock.report.run_page import render
 
         while True:
             now = Run(self.folder)
-            self.write_report(render(RunFacts(self.folder, now.header, now.spec, now.result)))
+            self.write_report(render(now._facts()))
             # A run that ended meanwhile has just lost its own report to this older one.
             if now.status != "running" or self.folder.owner():
                 return self.path / REPORT
@@ -180,4 +248,4 @@ class Run(FolderView):
 
 
 def parsed(space: Mapping[str, Any]) -> dict[str, Parameter]:
-    return {name: parse_parameter(name, each) for name, each in space.items()}
+    return {name: parse_parameter(name, each) for name, each in flattened(space).items()}

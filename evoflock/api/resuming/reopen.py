@@ -42,6 +42,9 @@ ANSWERS = (
     "match_case",
 )
 """Keys of `[data]` that count only through the data that they lead to."""
+START_FROM = (
+    "To start a new run from this one's trials, use `evoflock run --from FOLDER`, or from_run=folder in Python."
+)
 
 
 def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
@@ -75,8 +78,8 @@ def _check_given_again(spec: Spec) -> None:
 def _refuse_changed(names: list[str]) -> NoReturn:
     raise InputError(
         f"Cannot resume: {', '.join(names[:8])} {'have' if names[1:] else 'has'} changed since the run began, so old "
-        "and new scores may not compare. Undo that, or start a new run. If the change alters no score, say so with "
-        "--same-code, or same_code=True in Python."
+        "and new scores may not compare. If the change alters no score, say so with --same-code, or same_code=True in "
+        f"Python. {START_FROM}"
     )
 
 
@@ -159,7 +162,7 @@ def reopen(folder: RunFolder, changes: Mapping[str, Any]) -> Prepared:
     if changed := changed_settings(header.identity, prepared.identity()):
         raise InputError(
             f"Cannot resume: {', '.join(changed)} changed since the run began. "
-            f"A resume may change only {', '.join(FREE_TO_CHANGE)}."
+            f"A resume may change only {', '.join(FREE_TO_CHANGE)}. {START_FROM}"
         )
     if prepared.plan.budget < done:
         raise InputError(

@@ -7,11 +7,13 @@ from typing import Any
 
 from evoflock.api.assembly.prepare import Prepared
 from evoflock.api.resuming.behaviour import SelfChanges
+from evoflock.api.running.callbacks import steering_for
 from evoflock.api.running.ending import report_or_warn, search_summary, write_result, write_trials
 from evoflock.api.running.progress import Display
 from evoflock.search.errors import is_full_disk
 from evoflock.search.executor import Workflow
 from evoflock.search.loop.start import search
+from evoflock.search.loop.steering import Steering
 from evoflock.search.loop.tally import Tally
 from evoflock.search.objective import Finishing
 from evoflock.search.store.folder import RunFolder
@@ -43,12 +45,14 @@ def _finish(
         return {}
     folder.journal.append(Look(tally.evaluations))
     folder.write_model(finish.files)
-    summary = finish.summary | {"test_looks": len(looks | {tally.evaluations})}
+    summary = finish.summary | {"test_looks": len(looks | {tally.evaluations}) + folder.header().earlier_looks}
     folder.journal.append(Finished(tally.evaluations, summary))
     return summary
 
 
-def _search_and_finish(prepared: Prepared, folder: RunFolder, display: Display, finishing: Finishing) -> Workflow[None]:
+def _search_and_finish(
+    prepared: Prepared, folder: RunFolder, display: Display, finishing: Finishing, steering: Steering
+) -> Workflow[None]:
     began = time.monotonic()
     self_changes = SelfChanges(prepared, folder.journal)
 
@@ -57,7 +61,7 @@ def _search_and_finish(prepared: Prepared, folder: RunFolder, display: Display, 
         display.update(tally)
 
     try:
-        tally = yield from search(prepared.plan, folder, watch)
+        tally = yield from search(prepared.plan, folder, watch, steering)
     finally:
         self_changes.at_the_end()
         write_trials(folder)
@@ -68,7 +72,11 @@ def _search_and_finish(prepared: Prepared, folder: RunFolder, display: Display, 
 
 
 def conduct(
-    prepared: Prepared, folder: RunFolder, display: Display, finishing: Finishing | None = None
+    prepared: Prepared,
+    folder: RunFolder,
+    display: Display,
+    finishing: Finishing | None = None,
+    steering: Steering | None = None,
 ) -> Workflow[None]:
     journal, finishing = folder.journal, finishing or Finishing()
 
@@ -78,8 +86,10 @@ def conduct(
             report_or_warn(folder)
 
     folder.begin(prepared.spec.to_toml(), **prepared.header())
+    if prepared.inherited:
+        journal.append(prepared.inherited)
     try:
-        yield from _search_and_finish(prepared, folder, display, finishing)
+        yield from _search_and_finish(prepared, folder, display, finishing, steering or steering_for(prepared, folder))
     except Exception as error:
         if is_full_disk(error):
             raise

@@ -1,21 +1,22 @@
 """Shows a run's progress on standard error: a live bar on a terminal, plain lines elsewhere."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from html import escape
 from typing import Any
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from evoflock.api.assembly.evolution import remedy
 from evoflock.api.assembly.prepare import Prepared
+from evoflock.api.running.board import Board
 from evoflock.search.loop.plan import NO_BUDGET
 from evoflock.search.loop.tally import Tally
 
-LINE_EVERY_S, BAR_EVERY_S, CELL_EVERY_S = 5.0, 0.1, 0.3
+LINE_EVERY_S, CELL_EVERY_S, DRAWS_A_SECOND = 5.0, 0.3, 4
 SHOWN_LINES = 8
 
 
@@ -27,6 +28,8 @@ def last_lines(failure: Mapping[str, Any]) -> str:
 
 class Display:
     """Shows nothing."""
+
+    workers: Callable[[], int] = staticmethod(lambda: 1)
 
     def say(self, line: str) -> None:
         pass
@@ -95,19 +98,34 @@ class Lines(Display):
             self._show(self.tally)
 
 
-class Bar(Lines):
-    every_s = BAR_EVERY_S
+class _WithBoard(Progress):
+    board: Board | None = None
 
+    def get_renderables(self) -> Iterable[RenderableType]:
+        yield from super().get_renderables()
+        if (board := self.board) and (board.leading or board.running):
+            yield board.table()
+
+
+class Bar(Lines):
     def __init__(self, prepared: Prepared, console: Console) -> None:
         super().__init__(prepared, console)
         text = TextColumn("{task.description}", markup=False)
-        self.progress = Progress(BarColumn(), MofNCompleteColumn(), text, console=console)
+        self.progress = _WithBoard(
+            BarColumn(), MofNCompleteColumn(), text, console=console, refresh_per_second=DRAWS_A_SECOND
+        )
         self.task = self.progress.add_task(
             "starting", total=None if self.plan.budget == NO_BUDGET else self.plan.budget
         )
 
+    def update(self, tally: Tally) -> None:
+        """The next call may be an hour away, so each leaves what the bar's own thread is to draw."""
+        super().update(tally)
+        self.progress.board = Board.of(tally, self.workers())
+        self.progress.update(self.task, completed=tally.finished, description=self._state(tally))
+
     def _show(self, tally: Tally) -> None:
-        self.progress.update(self.task, completed=tally.finished, description=self._state(tally), refresh=True)
+        pass
 
 
 class NotebookOutput(Lines):

@@ -104,7 +104,7 @@ def rescore(plan: Plan, folder: RunFolder, tally: Tally, watch: Watcher) -> Work
     """Spend the rest of the budget. The winner becomes the only leader, with the mean of its fresh scores."""
     objective, leaders = plan.objective, copy(tally.leaders)
     count = min(MOST, plan.budget - tally.evaluations)
-    if tally.stopped == "timeout" or plan.budget_passes:
+    if (tally.stopped or "").startswith(("timeout", "stopped")) or plan.budget_passes:
         count = min(count, reserve(int(tally.evaluations / (1 - SHARE))))
     # Islands and timeouts leave gaps among the trials' numbers, and a number is a seed.
     first = max(tally.evaluations, tally.last_trial + 1)

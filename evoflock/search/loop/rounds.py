@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from evoflock.search.executor import Done, Workflow
 from evoflock.search.loop.router import Router
 from evoflock.search.loop.scoresheet import Scoresheet
 from evoflock.search.loop.scoring import Scorer
+from evoflock.search.loop.steering import Steering
 from evoflock.search.loop.tally import Tally, Watcher
 from evoflock.search.pruning import Cutoffs, Pruner
 from evoflock.search.results import COMPLETE, INFEASIBLE, Batch, Results
@@ -66,6 +68,10 @@ class Books(ABC):
         """For the first time."""
         return
 
+    def inherit(self, round: Round) -> None:
+        """Give the round the scores that its starting points brought from another run."""
+        return
+
     @abstractmethod
     def fill(self, round: Round) -> None:
         """Give the round what earlier starts scored of it."""
@@ -91,6 +97,10 @@ class Schedule(ABC):
     @abstractmethod
     def cutoffs(self, pruner: Pruner) -> Cutoffs: ...
 
+    @abstractmethod
+    def steered(self, rounds: "Rounds", steering: Steering, round: Round, rows: Array) -> Array:
+        """Show it rows that are due, and give those that count."""
+
 
 class Rounds:
     def __init__(
@@ -102,9 +112,11 @@ class Rounds:
         books: Books,
         tally: Tally,
         pruner: Pruner | None = None,
+        steering: Steering | None = None,
     ) -> None:
         self.strategy, self.course, self.schedule, self.scorer = strategy, course, schedule, scorer
         self.books, self.tally, self.pruner = books, tally, pruner
+        self.steering = steering
         self.router = Router()
         self.open: dict[int, Round] = {}
         """The rounds that have been asked and not told."""
@@ -122,6 +134,8 @@ class Rounds:
 
     def reason_to_stop(self) -> str | None:
         course = self.course
+        if self.steering and self.steering.reason:
+            return self.steering.reason
         if self.strategy.finished:
             return self.strategy.finished
         if course.visited.exhausted and course.asked <= course.limit:
@@ -156,6 +170,7 @@ class Rounds:
         course.idle_rounds = 0 if len(values) else course.idle_rounds + 1
         if not before:
             self.books.asked(round)
+        self.books.inherit(round)
         return round
 
     def dispatch(self, round: Round) -> None:
@@ -174,7 +189,18 @@ class Rounds:
         """Which rows are scored and within the budget, but not yet counted."""
         return np.asarray(round.scored & ~round.counted & round.below(self.course.limit))
 
+    def unscored(self, count: int) -> list[tuple[int, Any]]:
+        rows = ((round.batch, row) for round in self.open.values() for row in np.flatnonzero(~round.scored))
+        return [(int(batch.trials[row]), batch.values[row]) for batch, row in islice(rows, count)]
+
+    def end_with(self, round: Round, row: int) -> None:
+        """Later trials do not count, even if they have been scored."""
+        self.course.limit = round.first + int(row) + 1
+        self.books.limited(self.course.limit)
+
     def count(self, round: Round, rows: Array) -> None:
+        if len(rows) and self.steering and self.steering.is_needed:
+            rows = self.schedule.steered(self, self.steering, round, rows)
         if len(rows):
             self.tally.add(round.batch.take(rows), round.results(rows))
             round.counted[rows] = True
@@ -215,4 +241,6 @@ class Rounds:
         cut_short = bool(self.open) and self.course.asked > self.course.limit
         self.tally.uncounted = 0
         self.tally.stopped = "timeout" if unfinished else "budget" if cut_short else self.reason_to_stop()
+        if self.steering and self.steering.reason:
+            self.tally.stopped = self.steering.reason
         self.tally.findings = self.strategy.findings(untold)

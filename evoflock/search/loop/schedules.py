@@ -7,7 +7,9 @@ import numpy as np
 
 from evoflock.search.executor import Vacancy, Workflow
 from evoflock.search.loop.rounds import Round, Rounds, Schedule
+from evoflock.search.loop.steering import Steering
 from evoflock.search.pruning import Cutoffs, Pruner
+from evoflock.search.space.base import Array
 from evoflock.search.store.records import Asked, Record, Scored
 
 
@@ -49,9 +51,14 @@ class InOrder(Schedule):
             totals = rounds.tally.passes + round.results(rows).passes.cumsum()
             if totals[-1] >= budget:
                 rows = rows[: np.argmax(totals >= budget) + 1]
-                rounds.course.limit = round.first + int(rows[-1]) + 1
-                rounds.books.limited(rounds.course.limit)
+                rounds.end_with(round, rows[-1])
         rounds.count(round, rows)
+
+    def steered(self, rounds: Rounds, steering: Steering, round: Round, rows: Array) -> Array:
+        rows = rows[: steering.take(round.batch.take(rows), round.results(rows))]
+        if steering.reason:
+            rounds.end_with(round, rows[-1])
+        return rows
 
 
 class AsWorkersFree(Schedule):
@@ -76,6 +83,12 @@ class AsWorkersFree(Schedule):
             yield
             if rounds.latest and rounds.latest.number in rounds.open:
                 self._settle(rounds, rounds.latest)
+
+    def steered(self, rounds: Rounds, steering: Steering, round: Round, rows: Array) -> Array:
+        """The trials that are running at the end count too."""
+        for row in rows[:, None]:
+            steering.take(round.batch.take(row), round.results(row))
+        return rows
 
     def _replay(self, rounds: Rounds) -> None:
         for record in self.history:

@@ -33,6 +33,7 @@ class Scorer:
         self.objective, self.trial_timeout_s, self.folders = objective, trial_timeout_s, folders
         self.deadline = time.monotonic() + timeout_s if timeout_s else math.inf
         self.listener: Callable[[Any], Any] | None = None
+        self.is_wanted: Callable[[], bool] | None = None
         self.seconds_each = math.inf
         self._begun = False
 
@@ -52,8 +53,9 @@ class Scorer:
             each = self.seconds_each if self.seconds_each < math.inf else TASK_S
             later = min(later, (self.deadline - time.monotonic()) / each)
         start_by, self._begun = self.deadline if self._begun else None, True
+        followers = max(0.0, later) / size
         return Task(
-            self.objective, function, args, self.trial_timeout_s, start_by, max(0.0, later) / size, self.listener
+            self.objective, function, args, self.trial_timeout_s, start_by, followers, self.listener, self.is_wanted
         )
 
     def score(self, batch: Batch, wanted: Array, left: float, arrived: Arrival) -> Workflow[None]:

@@ -1,6 +1,11 @@
 """Starts a search, or goes on with the one that a folder holds."""
 
+import math
 from collections import defaultdict
+from collections.abc import Collection
+from itertools import count
+
+import numpy as np
 
 from evoflock.search.executor import Done, Workflow
 from evoflock.search.leaders import Leaders
@@ -10,8 +15,8 @@ from evoflock.search.loop.rescoring import rescore, without_reserve
 from evoflock.search.loop.rounds import Books, Course, Round, Rounds
 from evoflock.search.loop.schedules import AsWorkersFree, InOrder
 from evoflock.search.loop.scoring import Scorer
+from evoflock.search.loop.steering import Steering
 from evoflock.search.loop.tally import Tally, Watcher
-from evoflock.search.pruning import Pruner
 from evoflock.search.results import Batch, Results
 from evoflock.search.store.folder import RunFolder
 from evoflock.search.store.generation_log import GenerationLog
@@ -33,6 +38,23 @@ class JournalBooks(Books):
             if isinstance(record, Scored):
                 self._scored[record.round].append(record)
         self._logged = {record.round: record.counted for record in journal.read(Generations)}
+        self.inherited: dict[int, Results] = {}
+        for record in self._scored.pop(None, []):
+            _, results = record.restore(self.scores)
+            self.inherited |= {trial: results.take([row]) for row, trial in enumerate(record.trials)}
+
+    def counted_before(self, in_order: bool) -> Collection[int]:
+        """The trials that earlier starts counted."""
+        scored = {trial for record in self.history if isinstance(record, Scored) for trial in record.trials}
+        if not in_order:
+            return scored
+        *_, limit = math.inf, *(record.trials for record in self.journal.read(Limit))
+        return range(int(min(limit, next(trial for trial in count() if trial not in scored))))
+
+    def inherit(self, round: Round) -> None:
+        for trial in round.batch.trials.tolist() if self.inherited else ():
+            if trial in self.inherited:
+                round.add(np.array([trial]), self.inherited[trial])
 
     def asked_before(self, number: int) -> Asked | None:
         return self._asked.get(number)
@@ -59,28 +81,45 @@ class JournalBooks(Books):
         self.journal.append(Limit(limit))
 
 
-def search(plan: Plan, folder: RunFolder, watch: Watcher) -> Workflow[Tally]:
-    """Search until the budget is spent."""
-    tally = yield from _explore(without_reserve(plan) if plan.noisy else plan, folder, watch)
+def search(plan: Plan, folder: RunFolder, watch: Watcher, steering: Steering | None = None) -> Workflow[Tally]:
+    """Search until the budget is spent, or the `steering` ends it."""
+    tally = yield from explore(without_reserve(plan) if plan.noisy else plan, folder, watch, steering)
     tally.require_success()
-    if plan.noisy:
+    if plan.noisy and len(tally.leaders):
         yield from rescore(plan, folder, tally, watch)
     return tally
 
 
-def _explore(plan: Plan, folder: RunFolder, watch: Watcher) -> Workflow[Tally]:
-    objective, recipe, settings = plan.objective, plan.recipe, plan.recipe.settings
+def explore(plan: Plan, folder: RunFolder, watch: Watcher, steering: Steering | None = None) -> Workflow[Tally]:
+    objective = plan.objective
     tally, folders = Tally(Leaders(objective.scores[0])), TrialFolders(folder, objective.scores, plan.keep_trials)
     scorer = Scorer(objective, plan.timeout_s, plan.trial_timeout_s, folders.path)
+    steering = steering or Steering(objective.scores[0])
     if plan.evolution is Evolution.ROUNDS:
-        strategy, books = recipe.make(objective), JournalBooks(plan, folder.journal, folders)
-        books.limited(plan.budget)
-        visited = objective.space.visits(recipe.seed)
-        course = Course(plan.budget, budget_passes=plan.budget_passes, start=recipe.start, visited=visited)
-        schedule = AsWorkersFree(books.history) if plan.schedule == "async" else InOrder(strategy.ahead)
-        prunes = settings.pruning and len(objective.scores) == 1
-        pruner = Pruner(settings.prune_after, settings.prune_factor) if prunes else None
-        yield from Rounds(strategy, course, schedule, scorer, books, tally, pruner).run(watch)
-    else:
-        yield from Islands(plan, folder, folders, scorer, tally, watch).run()
+        books = JournalBooks(plan, folder.journal, folders)
+        yield from _rounds(plan, books, scorer, tally, steering).run(watch)
+        return tally
+
+    def watch_islands(tally: Tally) -> None:
+        watch(tally)
+        steering.look(tally)
+        if steering.reason:
+            scorer.deadline = -math.inf
+
+    yield from Islands(plan, folder, folders, scorer, tally, watch_islands).run()
+    tally.stopped = steering.reason or tally.stopped
     return tally
+
+
+def _rounds(plan: Plan, books: JournalBooks, scorer: Scorer, tally: Tally, steering: Steering) -> Rounds:
+    objective, recipe, settings = plan.objective, plan.recipe, plan.recipe.settings
+    steering.go_on_from(books.counted_before(plan.schedule == "rounds"), books.inherited.keys())
+    books.limited(plan.budget)
+    strategy, visited = recipe.make(objective), objective.space.visits(recipe.seed)
+    course = Course(plan.budget, budget_passes=plan.budget_passes, start=recipe.start, visited=visited)
+    schedule = AsWorkersFree(books.history) if plan.schedule == "async" else InOrder(strategy.ahead)
+    prunes = settings.pruning and len(objective.scores) == 1
+    pruner = objective.pruner(settings.prune_after, settings.prune_factor) if prunes else None
+    rounds = Rounds(strategy, course, schedule, scorer, books, tally, pruner, steering)
+    scorer.is_wanted, tally.unscored = lambda: not steering.reason, rounds.unscored
+    return rounds

@@ -39,6 +39,8 @@ class Tally:
     findings: dict[str, Any] = field(default_factory=dict)
     uncounted: int = 0
     """Finished evaluations that will count once earlier ones have finished."""
+    unscored: Callable[[int], list[tuple[int, Any]]] | None = None
+    """Gives the first so many trials that have been asked and have not ended, with their points."""
 
     @property
     def finished(self) -> int:

@@ -68,6 +68,8 @@ class Space(ABC):
     operators: Operators | None = None
     parameters: Mapping[str, Parameter] = {}
     """Those that a user has named."""
+    paths: Mapping[str, tuple[str, ...]] = {}
+    """Of those that the user put in groups."""
     names: list[str] | None = None
     """The columns of a point in trials.csv. Without any, that file has a row a generation."""
 

@@ -10,6 +10,7 @@ import numpy as np
 from evoflock.search.errors import InputError, suggest
 from evoflock.search.space.base import Array, Customs, Params, Space, Values, Visited
 from evoflock.search.space.forms import form_of, value_of
+from evoflock.search.space.nesting import by_dotted_name, flattened, nested, paths_in
 from evoflock.search.space.parameters import Choice, Float, Parameter, actual, parse_parameter
 from evoflock.search.space.unvisited import Unvisited
 
@@ -28,8 +29,7 @@ class Named(Space):
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         if not parameters:
             raise InputError("The space is empty: give it at least one parameter.")
-        if odd := [name for name in parameters if not isinstance(name, str)]:
-            raise InputError(f"A parameter's name is text, but one is {odd[0]!r}.")
+        self.paths, parameters = paths_in(parameters), flattened(parameters)
         waiting = {name: parse_parameter(name, parameters[name]) for name in sorted(parameters)}
         self.parameters: dict[str, Parameter] = {}
         self._needs: dict[str, dict[str, list[Any]]] = {}
@@ -162,7 +162,8 @@ class Named(Space):
         points = given if isinstance(given, list | tuple) else [given]
         if not all(isinstance(point, Mapping) for point in points):
             raise InputError(f"start is a list of tables from parameter to value, but it is {given!r:.200}.")
-        return [{name: self._checked(name, value) for name, value in point.items()} for point in points]
+        flat = (by_dotted_name(point, self.paths) for point in points)
+        return [{name: self._checked(name, value) for name, value in point.items()} for point in flat]
 
     def with_starts(self, values: Values, starts: Sequence[Any]) -> Values:
         middle = {name: parameter.decode(np.array([0.5]))[0] for name, parameter in self.free.items()}
@@ -170,7 +171,7 @@ class Named(Space):
         return [*points, *values[len(starts) :]]
 
     def actual(self, values: Values) -> Values:
-        return [actual(point, self.parameters) for point in values]
+        return [nested(actual(point, self.parameters), self.paths) for point in values]
 
     def by_name(self, point: Any) -> Params:
         return dict(point)
@@ -179,4 +180,7 @@ class Named(Space):
         return Unvisited(self, seed)
 
     def to_spec(self) -> dict[str, Any]:
-        return {name: parameter.to_spec() for name, parameter in self.parameters.items()}
+        table = {name: parameter.to_spec() for name, parameter in self.parameters.items()}
+        # A group of nothing but plain values would not be read as a group.
+        fixed = {name: [table[name]] for name in self.paths if not isinstance(table[name], list | dict)}
+        return nested(table | fixed, self.paths)

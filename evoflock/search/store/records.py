@@ -34,6 +34,8 @@ class Header(Record, kind="run"):
     comparison: bool = False
     seed: int | None = None
     """Of a comparison: that of the runs whose settings its journal holds."""
+    earlier_looks: int = 0
+    """At the same test rows, by the run that this one started from."""
 
     def __post_init__(self) -> None:
         self.scores = tuple(Score(*each) for each in self.scores)

@@ -1,0 +1,1 @@
+"""A scikit-learn search that runs on our loop and our workers."""
