@@ -14,6 +14,7 @@ SUITES = [
     "scale",
     "sampler",
     "tuning",
+    "switching",
     "cluster",
     "comparing",
     "reporting",

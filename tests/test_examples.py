@@ -1,4 +1,4 @@
-"""The examples, and the README's Python, run as they are written."""
+"""The examples, and the Python of the README and the guides, run as they are written."""
 
 import re
 import runpy
@@ -10,8 +10,6 @@ ROOT = Path(__file__).parents[1]
 BEST = {
     "deap_toolbox": (0, 0.1),
     "feature_selection": (0.92, 1),
-    "from_optuna": (0, 0.1),
-    "from_ray_tune": (0, 0.001),
     "own_function": (0.92, 1),
     "own_module": (0.9, 1),
     "own_script": (0, 0.01),
@@ -26,7 +24,17 @@ def test_an_example_finds_a_good_answer(name, capsys):
     assert low <= float(capsys.readouterr().out.rpartition("best: ")[2]) <= high
 
 
+def run_the_python_of(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    Path("page.py").write_text("\n".join(blocks), encoding="utf-8")
+    return runpy.run_path("page.py", run_name="__main__")
+
+
 def test_the_python_in_the_readme_runs():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
-    Path("readme.py").write_text("\n".join(blocks), encoding="utf-8")
-    assert runpy.run_path("readme.py", run_name="__main__")["run"].status == "complete"
+    assert run_the_python_of("README.md")["run"].status == "complete"
+
+
+@pytest.mark.parametrize("guide", ["optuna", "ray-tune", "scikit-learn", "steering"])
+def test_a_guide_runs_and_its_assertions_hold(guide):
+    assert "ef" in run_the_python_of(f"docs/{guide}.md")
+    assert "assert " in Path("page.py").read_text(encoding="utf-8")
