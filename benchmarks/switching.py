@@ -107,7 +107,7 @@ SEARCHES = {
 
 
 def searches(name, seed):
-    """Our time to its final score over its time, which is infinite if as many candidates fall short; and for as many."""
+    """As shares of its time: ours to reach its final score, infinite if we never do; and ours for all candidates."""
     warnings.simplefilter("ignore")
     estimator, distributions, data = SEARCHES[name]()
 

@@ -36,9 +36,9 @@ def ours(attempt, budget, seed, **settings):
         return run.best_params
 
 
-def _study(library, sampler, attempt, budget):
+def _study(library, sampler, attempt, budget, **settings):
     problem, space = attempt.problem, Named(attempt.problem.space)
-    study = library.create_study(sampler=sampler, directions=["minimize"] * problem.objectives)
+    study = library.create_study(sampler=sampler, directions=["minimize"] * problem.objectives, **settings)
 
     def loss(trial):
         params = suggest(trial, space)
@@ -57,6 +57,14 @@ def optuna(attempt, budget, seed, sampler="TPESampler"):
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     _study(optuna, getattr(optuna.samplers, sampler)(seed=seed), attempt, budget)
+
+
+def our_study(attempt, budget, seed):
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with tempfile.TemporaryDirectory() as out:
+        _study(ef, None, attempt, budget, seed=seed, out=out)
 
 
 def rustuna(attempt, budget, seed):
@@ -141,6 +149,7 @@ TUNERS = {
     "auto, batches of 16": partial(ours, strategy={"population": 16, "ahead": 0}),
     "auto, one at a time": partial(ours, strategy={"population": 1, "ahead": 0}),
     "auto, noisy": partial(ours, noisy=True),
+    "create_study": our_study,
     "tpe": partial(ours, strategy="tpe"),
     "tpe, one at a time": partial(ours, strategy={"name": "tpe", "population": 1, "ahead": 0}),
     "Optuna": optuna,

@@ -17,6 +17,7 @@ from evoflock.cluster.ray.actors import Actors
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.search.executor import Task
 from tests import support
+from tests.api.study.objectives import learning, record
 from tests.cluster.running import SPACE, Blank, alive, bowl, outcome, run_on
 
 
@@ -137,3 +138,12 @@ def test_a_search_occupies_every_gpu_with_one_actor_each(on_gpus, strategy, tmp_
     assert not run.result["failures"]
     assert len(places) == len({(node, gpu) for node, gpu, _ in places}) == 4
     assert {(gpu, device) for _, gpu, device in places} == {("0", "cuda"), ("1", "cuda")}
+
+
+def test_an_optuna_study_has_the_same_trials_on_a_cluster(nodes):
+    nodes.resize(1)
+    here, there = ef.create_study(), ef.create_study(address=nodes.address, device="cpu")
+    for study in (here, there):
+        study.optimize(learning, 16)
+    assert record(there) == record(here)
+    assert "driver" not in set(there.run.trials["worker"])

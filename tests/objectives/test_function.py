@@ -187,3 +187,18 @@ def test_a_small_discrete_space_is_evaluated_once(settings):
     run = search(lambda p: p["a"], {"a": ef.Int(1, 5), "b": ef.Choice([True, False])}, budget=100, **settings)
     assert len(run.trials) == len(run.trials.drop_duplicates(["a", "b"])) == 10
     assert run.result["stopped"].startswith("exhausted")
+
+
+def test_output_reaches_both_the_stream_and_the_file_and_a_kept_stream_goes_on_working(capsys):
+    kept = []
+
+    def chatty(params, trial):
+        kept.append(sys.stdout)
+        print("naïve", end="")
+        print("warned", file=sys.stderr)
+        return params["x"]
+
+    run = support.minimize(chatty, {"x": [1]})
+    print("later", file=kept[0])
+    assert capsys.readouterr() == ("naïvelater\n", "warned\n")
+    assert (run.best_dir / "output.txt").read_text(encoding="utf-8") == "warned\nnaïve"

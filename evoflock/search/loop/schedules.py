@@ -38,7 +38,9 @@ class InOrder(Schedule):
             elif oldest and oldest.counted.all():
                 rounds.tell(oldest)
             else:
-                rounds.tally.uncounted = sum(int(rounds.due(round).sum()) for round in rounds.open.values())
+                rounds.tally.uncounted = sum(
+                    int(rounds.due(each).sum()) for each in rounds.open.values() if each.has_results
+                )
                 yield
 
     def _count(self, rounds: Rounds, round: Round) -> None:

@@ -23,9 +23,13 @@ from evoflock.search.strategy import Context
 from evoflock.strategies.samplers.learnt_space import LearntSpace, for_optuna, parameter_of
 from evoflock.strategies.surrogate.strategy import OPENING, Surrogate, SurrogateSettings
 
-RAMP, LARGEST_BATCH = 32, 16
-"""One fit serves a further trial with every so many, up to so many."""
+RAMP, STEEP_FROM, STEEP_RAMP, LARGEST_BATCH = 32, 100, 6, 64
 _one_thread_at_a_time = threading.Lock()
+
+
+def _batch_size(number: int) -> int:
+    """How many trials one fit serves. Once there are many results, a few more change the model little."""
+    return min(LARGEST_BATCH, max(1 + number // RAMP, (number - STEEP_FROM) // STEEP_RAMP))
 
 
 def scores_of(study: Study) -> tuple[Score, ...]:
@@ -86,7 +90,7 @@ class _Model:
                 return {}
             running = (self.proposed.get(each.number, {}) | each.params for each in trials if _runs(each, number))
             waiting = [point for params in running if (point := self.space.point(params))]
-            for point in self.surrogate.propose(number, min(LARGEST_BATCH, 1 + number // RAMP), waiting):
+            for point in self.surrogate.propose(number, _batch_size(number), waiting):
                 self.batch.append({name: for_optuna(self.space.distributions[name], point[name]) for name in point})
         self.proposed[number] = self.batch.pop(0)
         return self.proposed[number]

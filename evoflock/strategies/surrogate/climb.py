@@ -1,5 +1,7 @@
 """Finds the most promising new points of the cube, by mutating the best of a pool."""
 
+import math
+
 import numpy as np
 
 from evoflock.search.space.base import Array
@@ -7,8 +9,10 @@ from evoflock.strategies.cube import Cube
 from evoflock.strategies.surrogate.promise import Promise
 
 NEAR, FAR = 192, 128
-"""The mutants of the best trials, and the points from anywhere, for every `REFILL_EVERY` that are chosen."""
+"""The mutants of the best trials, and the points from anywhere, for every `REFILL_EVERY` climbs."""
 REFILL_EVERY = 4
+MOST_CLIMBS = 12
+"""Of more points than this, several are chosen from the pool after each climb."""
 POOL, PARENTS, CHILDREN = 128, 6, 96
 STEPS = (0.2, 0.1, 0.03)
 """The largest of each generation of mutants."""
@@ -52,13 +56,13 @@ class Climb:
     def best(self, leaders: Array, count: int, taken: Array) -> Array:
         """So many new points, each chosen as if those before it had come out as predicted. `taken` are features."""
         self._taken.update(row.tobytes() for row in taken)
-        chosen = []
+        chosen, stride = [], math.ceil(count / MOST_CLIMBS)
         for at in range(count):
-            if at % REFILL_EVERY == 0:
+            if at % (REFILL_EVERY * stride) == 0:
                 near = self._mutants(leaders, NEAR, 0.003, 0.4)
                 far = self.random.random((FAR, self.cube.size))
                 self._add(np.vstack([near, far]))
-            for largest in STEPS[: 1 if at else None]:
+            for largest in () if at % stride else STEPS[: 1 if at else None]:
                 self._keep()
                 if len(self.scores):
                     self._add(self._mutants(self.shares[:PARENTS], CHILDREN, largest / 30, largest))

@@ -108,7 +108,10 @@ class Process:
                     self.weights[kept],
                 )
             white = self.whitener @ _matern(_distances(point[None], self.points))[0]
-            doubt = np.sqrt(max(1 - white @ white, 0) + self.noise)
+            # Only rounding takes it below zero, and that would grow with each such point.
+            if (unexplained := 1 - white @ white) < 0:
+                continue
+            doubt = np.sqrt(unexplained + self.noise)
             grown = np.zeros((len(white) + 1,) * 2)
             grown[:-1, :-1] = self.whitener
             grown[-1] = np.append(-white @ self.whitener, 1) / doubt
