@@ -10,8 +10,11 @@ from typer.testing import CliRunner
 
 import evoflock as ef
 from evoflock.cli import app
+from evoflock.strategies import STRATEGIES
 
 COMMAND = [sys.executable, "-m", "evoflock"]
+FROM_SCRATCH = [name for name in STRATEGIES.entries if name not in ("pbt", "hyperband", "replay")]
+"""The strategies that score each point afresh. The others have their tests in test_stints.py."""
 QUICK = {"folds": 3, "epochs": 8, "finalists": 2}
 """A `[training]` table for tests that need a run, but not a good one."""
 

@@ -1,7 +1,7 @@
 """A model on a data set: its folds, encoded once per worker, and training on them."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
@@ -127,6 +127,7 @@ class Problem:
         designs: Sequence[Design],
         keys: Sequence[Key],
         starts: Array | None = None,
+        states: Sequence[Mapping[str, Array]] = (),
         **changes: Any,
     ) -> list[Trained]:
         """Train designs of one company as one stack. `changes` replace parts of the usual schedule."""
@@ -139,6 +140,7 @@ class Problem:
             Entry((self.seed, *key), design.architecture, design.update, None if starts is None else starts[row])
             for row, (design, key) in enumerate(zip(designs, keys, strict=True))
         ]
+        entries = [replace(entry, state=state) for entry, state in zip(entries, states, strict=False)] or entries
         feed = self.prepared(scheme, designs[0].encoding).feed
         return train(
             self.model.stack,

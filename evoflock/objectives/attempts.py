@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TextIO
 
+from evoflock.objectives.archive import holds_checkpoint
 from evoflock.objectives.isolation import generators_digest
 from evoflock.objectives.output import OUTPUT
 from evoflock.search.store.trial_folders import reports_file
@@ -42,7 +43,7 @@ def _read(path: Path) -> list[Report]:
 class Attempt:
     def __init__(self, folder: Path, reports: Path | None) -> None:
         self.folder, self._path = folder, reports
-        self.resumed = folder.is_dir() and any(entry.name != OUTPUT for entry in folder.iterdir())
+        self.resumed = holds_checkpoint(folder)
         """Whether it has a checkpoint, from which it has yet to report."""
         self.note = ""
         self._was_recorded = bool(self.resumed and reports and reports.exists())

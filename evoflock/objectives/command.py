@@ -9,7 +9,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,7 +20,7 @@ from evoflock.objectives.function import Function
 from evoflock.objectives.output import OUTPUT
 from evoflock.objectives.scores import metric
 from evoflock.objectives.template import Template
-from evoflock.objectives.trial import Pruned, Trial
+from evoflock.objectives.trial import Paused, Pruned, Trial
 from evoflock.search.errors import InputError
 from evoflock.search.results import Score
 from evoflock.search.space.base import Space
@@ -129,6 +129,13 @@ class Command(Function):
             if word.lower().endswith(SCRIPTS) and "{" not in word and not (self.folder / word).is_file():
                 raise InputError(f"The command runs {word}, but there is no such file in {self.folder}.")
 
+    def check_stints(self, changing: Collection[str]) -> None:
+        if not {"dir", "until"} <= self.template.used:
+            raise InputError(
+                "This strategy pauses trainings, so the command needs {dir} for its checkpoint and {until} for the "
+                "step after which it is to exit."
+            )
+
     def files(self) -> list[Path]:
         scripts = [self.folder / word for word in self.template.argv if word.lower().endswith(SCRIPTS)]
         return [path for path in scripts if os.path.isfile(path)]
@@ -155,12 +162,18 @@ class Command(Function):
     def _run(self, point: Any, trial: Trial) -> dict[str, Any]:
         params = point.tolist() if isinstance(point, np.ndarray) else point
         values = {"params": params, "trial": trial.number, "seed": trial.seed, "device": trial.device, "dir": trial.dir}
+        values |= {} if trial.until is None else {"until": trial.until}
+        trial.ends_by_itself = True
         argv = self.template.fill(values | (by_dotted_name(point, self.space.paths) if isinstance(point, dict) else {}))
         names, output = [score.name for score in self.scores], trial.dir / OUTPUT
         last: dict[str, Any] = {}
         with output.open("ab", buffering=0) as log, _process(argv, self.folder, log) as process:
             try:
                 self._follow(process, log, trial, last)
+            except Paused:
+                raise CommandError(
+                    f"The command went on past step {trial.until}, which is its {{until}}.", ""
+                ) from None
             except Pruned as pruned:
                 pruned.metrics = {key: metric(value) for key, value in last.items() if key not in names}
                 raise

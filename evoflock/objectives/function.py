@@ -5,31 +5,36 @@ import math
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoflock.objectives.attempts import StartOver, attempting
+from evoflock.objectives import archive
+from evoflock.objectives.attempts import Attempt, StartOver, attempting
 from evoflock.objectives.descent import Descent
 from evoflock.objectives.isolation import Generators, generators_put_back, own_generators
 from evoflock.objectives.output import copying_output
 from evoflock.objectives.reference import exit_as_error
 from evoflock.objectives.scores import read_one
 from evoflock.objectives.trial import Pruned, Trial
-from evoflock.search.errors import is_full_disk, printable
+from evoflock.search.errors import InputError, is_full_disk, printable
 from evoflock.search.objective import Objective
 from evoflock.search.pruning import Cutoffs
 from evoflock.search.results import Batch, Detail, Results, Score
 from evoflock.search.seeds import derive_seed
 from evoflock.search.space.base import Array, Space, Values, join
+from evoflock.search.stints import Stint
 from evoflock.search.store.folder import check_room
 
 LONGEST_BUNDLE_S = 0.5
 """A bundle of candidates that proves slower hands back what it has."""
+NOT_FINITE = "Its score was not a finite number."
+NO_CHECKPOINT = "The trial was paused with nothing in trial.dir. Save a checkpoint there before each report."
 
 
 def trial_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
@@ -109,7 +114,9 @@ class Function(Objective):
 
     def _attempted(self, generators: Generators, batch: Batch, row: int) -> Outcome:
         number = int(batch.trials[row])
-        seed = self._seed(generators, number)
+        seed = self._seed(generators, batch.seeded_as(row))
+        if batch.stints:
+            return self._stint(batch, row, seed, batch.stints[row])
         if not self.takes_trial:
             return self._outcome(batch, row, None)
         assert batch.folders
@@ -124,6 +131,39 @@ class Function(Objective):
                     return outcome
             attempt.discard()
         return self._attempted(generators, batch, row)
+
+    def check_stints(self, changing: Collection[str]) -> None:
+        if not self.takes_trial:
+            raise InputError(
+                "This strategy pauses trainings, so the function must take a trial, keep its checkpoint in trial.dir, "
+                "and call trial.report(step, value) after saving it."
+            )
+
+    def unpack(self, checkpoint: bytes, folder: Path) -> None:
+        archive.unpack(checkpoint, folder)
+
+    def _stint(self, batch: Batch, row: int, seed: int, stint: Stint) -> Outcome:
+        """In a folder of its own, which becomes a checkpoint only if the stint ends well."""
+        with TemporaryDirectory(prefix="evoflock-trial-", ignore_cleanup_errors=True) as scratch:
+            attempt = Attempt(folder := Path(scratch), None)
+            if stint.checkpoint:
+                archive.unpack(stint.checkpoint.read(), folder)
+            trial = Trial(int(batch.trials[row]), seed, self.device, attempt, Cutoffs(), self.scores[0], stint)
+            with copying_output(attempt.output_file) if self.copies_output else nullcontext():
+                scores, detail, *_ = self._outcome(batch, row, trial)
+            steps = max(1, int(trial.curve[-1][0]) - stint.since) if trial.curve else 1
+            if "error" in detail:
+                return Outcome(scores, detail, steps)
+            if detail.pop("pruned", False):
+                if not trial.has_paused:
+                    return Outcome([math.nan], detail | Detail(pruned=True), steps)
+                scores = [trial.latest]
+            can_go_on = not stint.is_last and trial.has_paused
+            if can_go_on and not archive.holds_checkpoint(folder):
+                return Outcome([math.nan], Detail(error=NO_CHECKPOINT), steps)
+            if not math.isfinite(scores[0]):
+                return Outcome(scores, detail | Detail(error=NOT_FINITE), steps)
+            return Outcome(scores, detail | Detail(checkpoint=archive.packed(folder), pruned=can_go_on), steps)
 
     def _outcome(self, batch: Batch, row: int, trial: Trial | None) -> Outcome:
         point = batch.values[row : row + 1]
@@ -144,7 +184,7 @@ class Function(Objective):
             detail |= Detail(curve=trial.curve) if trial.curve else Detail()
             detail |= Detail(pruned=True) if trial.pruned and math.isfinite(scores[0]) else Detail()
         if "pruned" not in detail and not all(map(math.isfinite, scores)):
-            detail.setdefault("error", "Its score was not a finite number.")
+            detail.setdefault("error", NOT_FINITE)
         return Outcome(scores, detail)
 
     def _results(self, batch: Batch, outcomes: list[Outcome]) -> Results:

@@ -9,7 +9,7 @@ from typing import Any
 from evoflock.search.errors import InputError, suggest
 from evoflock.search.space.base import Space
 
-OF_THE_TRIAL = ("params", "trial", "seed", "device", "dir")
+OF_THE_TRIAL = ("params", "trial", "seed", "device", "dir", "until")
 """Placeholders that every command has. A parameter of the same name wins."""
 _PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}|\{([\w.-]+)(:[^{}\s]*)?\}")
 _OPERATOR = re.compile(r"\|\|?|&&?|;|<|\d?>>?(&\d)?")
@@ -33,6 +33,7 @@ class Template:
             raise InputError(f'The command is run without a shell, so "{found}" means nothing. Put it in a script.')
         known = [*(space.names or ()), *OF_THE_TRIAL]
         used = [name for word in self.argv for name in self._names(word)]
+        self.used = set(used)
         for name in used:
             if name not in known:
                 raise InputError(f"The command has {{{name}}}, which is no parameter. {suggest(name, known)}")

@@ -11,6 +11,7 @@ from typing import Any
 from evoflock.objectives.attempts import Attempt
 from evoflock.search.pruning import Cutoffs
 from evoflock.search.results import Score
+from evoflock.search.stints import Stint
 
 DENSE_POINTS = 500
 """Past so many points a curve is kept only where its step has grown by a hundredth."""
@@ -21,6 +22,10 @@ class Pruned(Exception):
     """Ends a trial early. Its score is the best value that it reported, if it reported any."""
 
     metrics: dict[str, Any] = {}
+
+
+class Paused(Pruned):
+    """Ends a stint."""
 
 
 def _number(value: Any) -> Any:
@@ -40,13 +45,27 @@ class Trial:
     device: str
     """Where to compute: "cpu", or "cuda" for the GPU that this worker was given."""
 
-    def __init__(self, number: int, seed: int, device: str, attempt: Attempt, cutoffs: Cutoffs, score: Score) -> None:
+    def __init__(
+        self,
+        number: int,
+        seed: int,
+        device: str,
+        attempt: Attempt,
+        cutoffs: Cutoffs,
+        score: Score,
+        stint: Stint | None = None,
+    ) -> None:
         self.number, self.seed, self.device = number, seed, device
+        self._stint = stint
+        self.latest = math.nan
+        """The value last reported."""
         self._attempt, self._cutoffs, self._score = attempt, cutoffs, score
         self._step, self._lowest = 0.0, math.inf
         self._first_reports: list[tuple[float, float]] = []
         self.curve: list[list[float]] = []
-        self.pruned = False
+        self.pruned = self.has_paused = False
+        self.ends_by_itself = False
+        """A script does, since by the time that its report is read it would be writing its next checkpoint."""
         self.falls_short = False
         """It is pruned, or will be unless this was its last step."""
 
@@ -54,6 +73,11 @@ class Trial:
     def dir(self) -> Path:
         """A folder for checkpoints. It is still there when the trial is run again after a lost worker or a resume."""
         return self._attempt.checkpoint_folder()
+
+    @property
+    def until(self) -> int | None:
+        """Under `pbt` or `hyperband`: the step at which this trial pauses."""
+        return self._stint.until if self._stint else None
 
     @property
     def best(self) -> float:
@@ -86,12 +110,28 @@ class Trial:
         step, loss = float(step), self._score.as_loss(float(value))
         if not math.isfinite(step):
             raise ValueError(f"A reported step must be a finite number, but it is {step}.")
+        if self._stint:
+            self._report_in(self._stint, step, loss)
+            return
         self.catch_up(step)
         if not self.pruned:
             self._attempt.record(step, loss)
             self._take(step, loss, self._cutoffs)
         if self.pruned:
             raise Pruned
+
+    def _report_in(self, stint: Stint, step: float, loss: float) -> None:
+        if step < stint.since:
+            raise RuntimeError(
+                f"This trial goes on after step {stint.since}, but reported step {step:g}. "
+                "Load the checkpoint in trial.dir, and count on from its step."
+            )
+        self._take(step, loss, self._cutoffs)
+        self.latest = self._score.from_loss(loss)
+        self.has_paused = step >= stint.until
+        # A last stint may go on to return a value.
+        if step > stint.until or (self.has_paused and not (stint.is_last or self.ends_by_itself)):
+            raise Paused
 
     def catch_up(self, step: float = math.inf) -> None:
         """Take in what an earlier attempt reported before this step, so that a checkpoint changes no decision."""

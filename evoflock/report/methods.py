@@ -23,6 +23,9 @@ STRATEGIES = {
     "nsga2": "NSGA-II",
     "cma": "CMA-ES",
     "de": "differential evolution",
+    "pbt": "population-based training",
+    "hyperband": "successive halving with Gaussian-process proposals",
+    "replay": "a given schedule",
     "random": "random search",
     "grid": "grid search",
 }
@@ -68,12 +71,14 @@ def _model_sentences(run: RunFacts) -> Iterator[str]:
     yield "Preprocessing was fitted on training rows only."
     if "ensemble" in result:
         yield from _ensemble_sentences(run)
+    elif "schedule" in result:
+        yield f"The winner predicts the mean of the {folds} networks that the search trained, one a fold."
     elif len(result["finalists"]) > 1:
         yield (
             f"The best {len(result['finalists'])} candidates were trained again from fresh seeds, "
             f"and the winner was chosen by its validation {metric}."
         )
-    if "ensemble" not in result:
+    if not result.keys() & {"ensemble", "schedule"}:
         yield f"The winner predicts the mean of {folds} networks that were trained after the search, one a fold."
     looks = "once" if result["test_looks"] == 1 else f"{result['test_looks']} times, as the budget was raised"
     yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."

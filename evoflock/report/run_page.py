@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from evoflock.report import front, held_out, methods, parameters, progress, workers
+from evoflock.report import front, held_out, lineage, methods, parameters, progress, workers
 from evoflock.report.axis import shortened
 from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, join, number
@@ -101,6 +101,7 @@ def render(run: RunFacts) -> bytes:
         held_out.held_out(run),
         front.front(run),
         progress.convergence(run),
+        lineage.lineage(run),
         held_out.ensemble(run),
         parameters.best_parameters(run),
         parameters.parameters(run),

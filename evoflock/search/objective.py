@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from evoflock.search.errors import InputError
 from evoflock.search.executor import Task, Workflow, gather
 from evoflock.search.leaders import Leaders
 from evoflock.search.pruning import Pruner
@@ -63,6 +65,14 @@ class Objective(ABC):
     def in_a_row(self) -> AbstractContextManager[Any]:
         """Around many evaluations in one task, for what need not be done between them."""
         return nullcontext()
+
+    def check_stints(self, changing: Collection[str]) -> None:
+        """Refuse, unless a training can pause and then go on with other values of these parameters."""
+        raise InputError("This strategy pauses trainings, so it needs a function, a command or an architecture search.")
+
+    def unpack(self, checkpoint: bytes, folder: Path) -> None:
+        """Give the user the files of a leader's checkpoint, if it has any."""
+        return
 
     def pruner(self, after: int, factor: int) -> Pruner:
         return Pruner(after, factor)

@@ -11,12 +11,15 @@ import numpy as np
 from evoflock.search.errors import printable
 from evoflock.search.pruning import Cutoffs
 from evoflock.search.space.base import Array, Values, join, take
+from evoflock.search.stints import Stint
 
 Number = TypeVar("Number", bound=Any)
 
 STATUSES = ("complete", "pruned", "infeasible", "failed")
 """From best to worst."""
 COMPLETE, PRUNED, INFEASIBLE, FAILED = range(len(STATUSES))
+PAUSED = "paused"
+"""The name for a stint that could go on. It ranks as pruned."""
 INFEASIBLE_FROM = 1e100
 """Where one number must rank candidates, those that break a constraint lie above this, by how far they break it."""
 SLIGHTEST_EXCESS = 1e-30
@@ -81,15 +84,33 @@ class Batch:
     """Go from each candidate to a local minimum, and score that."""
     folders: Path | None = None
     """Under which each trial may keep files, in a folder named by its number."""
+    stints: Sequence[Stint] | None = None
+    """One for each candidate, if they train only part of the way."""
 
     def __len__(self) -> int:
         return len(self.trials)
 
     def take(self, rows: Sequence[int] | Array) -> Self:
         """`rows` are distinct and in order."""
-        return (
-            self if len(rows) == len(self) else replace(self, trials=self.trials[rows], values=take(self.values, rows))
+        if len(rows) == len(self):
+            return self
+        return replace(
+            self,
+            trials=self.trials[rows],
+            values=take(self.values, rows),
+            stints=self.stints and take(self.stints, rows),
         )
+
+    def seeded_as(self, row: int) -> int:
+        """The number that keys a candidate's random streams."""
+        other = self.stints[row].seeded_as if self.stints else None
+        return int(self.trials[row]) if other is None else other
+
+
+class Lineage(TypedDict):
+    parent: int | None
+    since: int
+    until: int
 
 
 class Detail(TypedDict, total=False):
@@ -106,6 +127,9 @@ class Detail(TypedDict, total=False):
     """It is feasible if none is above zero."""
     product: bytes
     """What the trial made, for the finish. It is kept in a file, and not in the journal."""
+    checkpoint: bytes
+    """What a stint ended with. It too is kept in a file. A stint that can go on counts as pruned."""
+    stint: Lineage
     optuna: dict[str, Any]
     """In a study: the whole of Optuna's trial."""
     note: str
@@ -163,6 +187,17 @@ class Results:
 
     def noted(self, note: str) -> "Results":
         return replace(self, details=[detail | {"note": note} for detail in self.each_detail()])
+
+    def of_stints(self, stints: Sequence[Stint]) -> "Results":
+        lineages = (Lineage(parent=each.parent, since=each.since, until=each.until) for each in stints)
+        return replace(
+            self,
+            details=[detail | {"stint": lineage} for detail, lineage in zip(self.each_detail(), lineages, strict=True)],
+        )
+
+    def status_name(self, row: int) -> str:
+        is_paused = self.statuses[row] == PRUNED and self.details and "stint" in self.details[row]
+        return PAUSED if is_paused and not np.isnan(self.losses[row, 0]) else STATUSES[self.statuses[row]]
 
     @cached_property
     def statuses(self) -> Array:

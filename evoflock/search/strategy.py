@@ -13,6 +13,7 @@ from evoflock.search.results import INFEASIBLE_FROM, Results, Score
 from evoflock.search.seeds import stream
 from evoflock.search.settings import Settings
 from evoflock.search.space.base import Array, Space, Values
+from evoflock.search.stints import Stint
 
 COPIES_OF_A_ROUND = 14
 SMALLEST_ROUND = 2
@@ -37,6 +38,11 @@ class StrategySettings(Settings):
     horizon: int | None = Field(None, ge=1)
     as_in_first_release: bool = Field(default=False, exclude=True)
     """Set for a run of format 1 whose journal has no points: they can only be found by asking for them as it did."""
+
+    @property
+    def planned(self) -> int | None:
+        """The default budget, where these settings decide it."""
+        return None
 
 
 class LookaheadSettings(StrategySettings):
@@ -92,6 +98,8 @@ class Strategy(ABC):
     most_genes: ClassVar[float] = math.inf
     waits: ClassVar[bool] = False
     """It can ask a round only once the one before has been told."""
+    trains_in_stints: ClassVar[bool] = False
+    """Its candidates go on from each other's checkpoints. It places the starting points itself."""
     ahead = 0
     """How many rounds may be asked before an earlier one is told."""
     finished: str | None = None
@@ -132,6 +140,14 @@ class Strategy(ABC):
     def will_score(self, round: int, values: Values) -> None:
         """The round just asked, with starting points put in and repeats replaced."""
         return
+
+    def stints(self, round: int) -> list[Stint] | None:
+        """Of the round just asked."""
+        return None
+
+    def spent(self) -> list[int]:
+        """The trials whose checkpoints it has ceased to need since the last call."""
+        return []
 
     def constrained(self, values: Values, results: Results) -> Results:
         """With the constraints of these candidates, if it is the strategy that knows them."""

@@ -27,6 +27,11 @@ STRATEGIES = Registry(
         "de": Listing("evoflock.strategies.de:DE", "differential evolution"),
         "cma": Listing("evoflock.strategies.cma:CMA", "DEAP's CMA-ES, with bounds and restarts"),
         "restart": Listing("evoflock.strategies.restart:Restart", "local descents until the lowest minimum recurs"),
+        "pbt": Listing("evoflock.strategies.stints.pbt:PBT", "population-based training, which finds a schedule"),
+        "hyperband": Listing(
+            "evoflock.strategies.stints.hyperband:Hyperband", "pauses trainings and promotes the best"
+        ),
+        "replay": Listing("evoflock.strategies.stints.replay:Replay", "one training along a given schedule"),
         "random": Listing("evoflock.strategies.random:Random", "uniform draws"),
         "grid": Listing("evoflock.strategies.grid:GridSearch", "every combination of evenly spread values"),
     },

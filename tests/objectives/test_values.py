@@ -15,8 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evoflock as ef
-from evoflock.strategies import STRATEGIES
-from tests.support import command_line, fit, minimize, patients, trials_of
+from tests.support import FROM_SCRATCH, command_line, fit, minimize, patients, trials_of
 
 X = {"x": ef.Float(0, 1)}
 
@@ -136,7 +135,7 @@ def test_two_integers_resumed_from_70_to_120_give_the_rows_of_one_run():
     assert trials_of("cut") == trials_of(minimize(bowl, SPACES[0], strategy="tpe", budget=120).path)
 
 
-@pytest.mark.parametrize("strategy", sorted(STRATEGIES.entries.keys() - {"gp"}))
+@pytest.mark.parametrize("strategy", sorted(set(FROM_SCRATCH) - {"gp"}))
 @settings(max_examples=6, derandomize=True, deadline=None, database=None)
 @given(
     st.sampled_from(SPACES),

@@ -10,8 +10,7 @@ from deap import base, tools
 import evoflock as ef
 from evoflock.api.assembly.strategy import strategy_class
 from evoflock.search.strategy import Population
-from evoflock.strategies import STRATEGIES
-from tests.support import minimize, trials_of
+from tests.support import FROM_SCRATCH, minimize, trials_of
 
 SHIFT = np.array([1.7, -2.3, 0.6, 3.1])
 VECTOR = ef.Vector(4, [-5, -4, -3, 0], [5, 4, 3, 8])
@@ -37,7 +36,7 @@ def sampler(seed):
     return optuna.samplers.TPESampler(seed=seed)
 
 
-EVERY = {name: name for name in STRATEGIES.entries} | {"toolbox": toolbox(), "sampler": sampler}
+EVERY = {name: name for name in FROM_SCRATCH} | {"toolbox": toolbox(), "sampler": sampler}
 POPULATIONS = [name for name, given in EVERY.items() if issubclass(strategy_class(given), Population)]
 every_strategy = pytest.mark.parametrize("name", EVERY)
 both_spaces = pytest.mark.parametrize("kind", SPACES)

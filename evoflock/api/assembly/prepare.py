@@ -147,6 +147,11 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
     if start and name == "grid":
         raise InputError("grid tries its own points in order, and takes no start.")
     recipe = replace(build_recipe(kind, name, spec, assembled, horizon), start=start)
+    if recipe.settings.planned and not (spec.budget or spec.budget_passes or spec.timeout):
+        budget = recipe.settings.planned
+    if kind.trains_in_stints:
+        # A schedule's points are checked when the strategy is made.
+        recipe.make(assembled.objective)
     # Where a model has points of its own, a resume must find that the user wanted none.
     written = for_spec(start) or ([] if assembled.defaults.get("start") else None)
     tables = {"strategy": recipe.settings.model_dump() | {"name": name}, "cluster": cluster.model_dump()}

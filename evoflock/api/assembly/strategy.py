@@ -9,7 +9,8 @@ from evoflock.cluster.machine import memory
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.loop.plan import Plan, Recipe
-from evoflock.search.strategy import Population, Strategy
+from evoflock.search.objective import Objective
+from evoflock.search.strategy import Population, Strategy, StrategySettings
 from evoflock.strategies import STRATEGIES
 from evoflock.strategies.auto import AUTO, Chosen, Situation, choose
 
@@ -78,6 +79,8 @@ def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembl
     wished = {key: value for key, value in wishes.items() if key in kind.Settings.model_fields}
     defaults = kind.defaults(objective.space, given) | wished
     settings = kind.Settings.parse({"horizon": budget} | defaults | given, "strategy")
+    if kind.trains_in_stints:
+        _check_stints(settings, spec, objective)
     islands, horizon = getattr(settings, "islands", 1), settings.horizon or budget
     if kind.evolves and "population" not in given and horizon <= settings.population * islands:
         fitted = max(SMALLEST_POPULATION, getattr(settings, "elite", 0) + 2, horizon // (FEW_GENERATIONS * islands))
@@ -88,6 +91,12 @@ def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembl
     needed += 2 * objective.space.size * point if kind.descends and spec.model is None else 0
     _check_memory(needed + (4 * budget * point if objective.scores[1:] else 0))
     return Recipe(kind, settings, spec.seed)
+
+
+def _check_stints(settings: StrategySettings, spec: Spec, objective: Objective) -> None:
+    if spec.noisy:
+        raise InputError(f"noisy scores points again from their start, so it does not go with {settings.name}.")
+    objective.check_stints(getattr(settings, "mutate", ()))
 
 
 def _check_memory(needed: int) -> None:

@@ -31,6 +31,7 @@ SQLITE = (".db", ".sqlite", ".sqlite3")
 STATES = {
     "complete": TrialState.COMPLETE,
     "pruned": TrialState.PRUNED,
+    "paused": TrialState.PRUNED,
     "failed": TrialState.FAIL,
     "infeasible": TrialState.COMPLETE,
 }

@@ -121,6 +121,11 @@ class Run(FolderView):
         best = self.best_trial
         return folder if best and (folder := self.path / TRIAL_FOLDERS / str(best.number)).is_dir() else None
 
+    @property
+    def schedule(self) -> list[dict[str, Any]]:
+        """After a search in stints: the winner's `params` `until` each step, as the strategy `replay` takes them."""
+        return list(self.result.get("schedule", []))
+
     def top(self, count: int = 5) -> "pd.DataFrame":
         """The best complete rows of `trials`, best first."""
         from evoflock.search.store import tables
@@ -241,6 +246,8 @@ class Run(FolderView):
 
         if self._model_given(given).model.Data is not Table or self.header.parameters is None:
             raise InputError("Only the model of an architecture search on a table can be trained again on all rows.")
+        if self.schedule:
+            raise InputError("These networks were trained in stints, which a refit cannot repeat.")
         best = self.result["best"]
         alone = [{"kind": "network", "params": best.get("forms", best["params"])}]
         members = self.result["ensemble"]["members"] if "ensemble" in self.result else alone

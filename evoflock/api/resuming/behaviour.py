@@ -125,10 +125,15 @@ class SelfChanges:
 
 def gives_the_same_scores(prepared: "Prepared", journal: Journal) -> bool:
     """Whether a function gives every finished trial its score again. False if finding out would take long."""
-    objective = prepared.plan.objective
+    objective, kind = prepared.plan.objective, prepared.plan.recipe.kind
     scored = tables.evaluations(journal)
     repeatable = isinstance(objective, Function) and objective.space.names
-    if not repeatable or prepared.plan.recipe.kind.descends or sum(each.seconds for each in scored) > LONGEST_CHECK_S:
+    if (
+        not repeatable
+        or kind.descends
+        or kind.trains_in_stints
+        or sum(each.seconds for each in scored) > LONGEST_CHECK_S
+    ):
         return False
     with TemporaryDirectory() as scratch:
         for each in scored:

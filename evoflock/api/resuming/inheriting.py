@@ -20,7 +20,7 @@ from evoflock.api.resuming.behaviour import behaviour_of, changed_files, changed
 from evoflock.api.resuming.reopen import changed_settings
 from evoflock.search.errors import InputError
 from evoflock.search.loop.plan import Evolution
-from evoflock.search.results import STATUSES, Results, ranked
+from evoflock.search.results import PAUSED, PRUNED, STATUSES, Results, ranked
 from evoflock.search.space.base import Params
 from evoflock.search.space.named import Named
 from evoflock.search.store import tables
@@ -63,6 +63,10 @@ def _doubt(prepared: Prepared, earlier: Run, origin: Origin) -> str | None:
         return "it had other scores or directions"
     if prepared.plan.evolution is not Evolution.ROUNDS or prepared.plan.recipe.kind.descends:
         return "islands and descents score every point themselves"
+    if prepared.plan.recipe.kind.trains_in_stints or any(
+        "stint" in each.detail for each in tables.evaluations(earlier.folder.journal)
+    ):
+        return "the score of a stint depends on its checkpoint"
     settings = _changes(prepared, earlier)
     if origin.same_code:
         settings = [key for key in settings if key not in ("objective", "command", "batch")]
@@ -97,7 +101,7 @@ def _within(space: Named, params: Params) -> Params:
 def _best_first(trials: Sequence[tables.Evaluation], earlier: Run) -> list[tables.Evaluation]:
     scored = [trial for trial in trials if not math.isnan(trial.scores[0])]
     losses = earlier.header.scores[0].as_loss(np.array([trial.scores[0] for trial in scored]))
-    statuses = np.array([STATUSES.index(trial.status) for trial in scored])
+    statuses = np.array([PRUNED if trial.status == PAUSED else STATUSES.index(trial.status) for trial in scored])
     return [scored[row] for row in ranked(losses, np.arange(len(scored)), statuses)]
 
 

@@ -10,7 +10,7 @@ from evoflock.api.results.run import Run
 from evoflock.api.results.trial import FinishedTrial
 from evoflock.search.errors import InputError
 from evoflock.search.loop.steering import Steering
-from evoflock.search.results import STATUSES, Batch, Results, from_losses
+from evoflock.search.results import Batch, Results, from_losses
 from evoflock.search.store.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class LiveRun(Run):
         objective, score = self._objective, self._objective.scores[0]
         values = from_losses(results.losses, objective.scores)[0].tolist()
         params = objective.space.actual(results.points(batch.values))[0]
-        status, self._latest = STATUSES[results.statuses[0]], int(batch.trials[0])
+        status, self._latest = results.status_name(0), int(batch.trials[0])
         trial = self.finished_trial(self._latest, status, params, values, results.each_detail()[0])
         if status == "complete" and (not self._best or score.as_loss(trial.score) < score.as_loss(self._best.score)):
             self._best = trial

@@ -8,7 +8,7 @@ from typing import Any
 from evoflock.api.assembly.prepare import Prepared
 from evoflock.api.resuming.behaviour import SelfChanges
 from evoflock.api.running.callbacks import steering_for
-from evoflock.api.running.ending import report_or_warn, search_summary, write_result, write_trials
+from evoflock.api.running.ending import report_or_warn, schedule_of, search_summary, write_result, write_trials
 from evoflock.api.running.progress import Display
 from evoflock.search.errors import is_full_disk
 from evoflock.search.executor import Workflow
@@ -67,6 +67,8 @@ def _search_and_finish(
         write_trials(folder)
     searched = time.monotonic()
     summary = _summary(prepared, tally) | dict((yield from _finish(prepared, folder, tally, display, finishing)))
+    if prepared.plan.recipe.kind.trains_in_stints and summary["best"]:
+        summary["schedule"] = schedule_of(folder, summary["best"]["trial"])
     seconds = {"search": searched - began, "finish": time.monotonic() - searched}
     write_result(folder, summary, prepared.plan.objective.scores, seconds)
 

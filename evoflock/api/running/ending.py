@@ -11,6 +11,7 @@ from evoflock.api.results.run import Run, readable
 from evoflock.search.loop.tally import Tally
 from evoflock.search.results import Score
 from evoflock.search.space.base import Params
+from evoflock.search.space.forms import for_spec
 from evoflock.search.store import tables
 from evoflock.search.store.csvfile import to_csv
 from evoflock.search.store.folder import FORMAT, REPORT, RESULT, TRIALS, RunFolder
@@ -60,6 +61,14 @@ def search_summary(tally: Tally, by_name: Callable[[Any], Params], libraries: Se
 def _front(folder: RunFolder, names: list[str]) -> list[dict[str, Any]]:
     rows = Run(folder).front[["trial", *names]].itertuples(index=False)
     return [{"trial": int(trial), "scores": dict(zip(names, scores, strict=True))} for trial, *scores in rows]
+
+
+def schedule_of(folder: RunFolder, trial: int) -> list[dict[str, Any]]:
+    """The stints that led to a trial, as the strategy `replay` takes them."""
+    return [
+        {"until": each.detail["stint"]["until"], "trial": each.trial, "params": for_spec(each.params)}
+        for each in tables.ancestry(tables.evaluations(folder.journal), trial)
+    ]
 
 
 def write_trials(folder: RunFolder) -> None:

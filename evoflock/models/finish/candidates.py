@@ -95,7 +95,8 @@ def train(problem: Problem, scheme: Scheme, contenders: Sequence[Contender], **c
     designs = [problem.model.design(contender.params) for contender in contenders]
     starts = None if contenders[0].start is None else np.array([contender.start for contender in contenders])
     keys = [contender.key for contender in contenders]
-    return problem.train(scheme, designs, keys, starts, **{"keep_weights": True} | changes)
+    settings: dict[str, Any] = {"keep_weights": True} | changes
+    return problem.train(scheme, designs, keys, starts, **settings)
 
 
 def trained_networks(

@@ -1,6 +1,6 @@
 """A stack in training, with its update rule."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from evoflock.models.stack.feed import Feed, pieces, repeat
+from evoflock.models.stack.flat import Flat
 from evoflock.models.stack.graphs import GraphedStep
 from evoflock.models.stack.heads import Head
 from evoflock.models.stack.network import Frame, Stack
@@ -30,6 +31,8 @@ class Entry:
     update: Update
     start: Array | None = None
     """Initial weights, in place of random ones."""
+    state: Mapping[str, Array] | None = None
+    """From `Session.states`: the training that it goes on with."""
 
 
 class Session:
@@ -49,6 +52,30 @@ class Session:
         self.stack.initialise([stream(*entry.key, fold) for entry in self.entries for fold in folds])
         if self.entries[0].start is not None:
             self.stack.weights.load(np.concatenate([entry.start for entry in self.entries for _ in folds]))
+        if states := [entry.state for entry in self.entries if entry.state]:
+            self._take_up(states)
+
+    def _laid_out(self) -> dict[str, tuple[Flat, Tensor]]:
+        """What lasts from step to step for each weight or statistic. Dropout's streams start afresh."""
+        weights, statistics = self.stack.weights, self.stack.statistics
+        of_the_rule = {f"rule {at}": (weights, each) for at, each in enumerate(self.rule.per_weight)}
+        return {"weights": (weights, weights.values), "statistics": (statistics, statistics.values)} | of_the_rule
+
+    def states(self) -> list[dict[str, Array]]:
+        """For each entry, its rows of every tensor. It can go on in any stack of entries that have come as far."""
+        tables = {name: self._by_entry(*each) for name, each in self._laid_out().items()}
+        counters = np.array([counter.item() for counter in self.rule.shared])
+        return [
+            {name: rows[at] for name, rows in tables.items()} | {"counters": counters}
+            for at in range(len(self.entries))
+        ]
+
+    def _take_up(self, states: Sequence[Mapping[str, Array]]) -> None:
+        for name, (flat, tensor) in self._laid_out().items():
+            rows = flat.tensor(np.concatenate([state[name].ravel() for state in states]))
+            tensor.detach().index_copy_(0, flat.order, rows)
+        for at, counter in enumerate(self.rule.shared):
+            counter.fill_(max(state["counters"][at] for state in states))
 
     def only(self, keep: Array) -> "Session":
         """The same training with fewer entries."""
@@ -100,7 +127,10 @@ class Session:
 
     def vectors(self, name: Literal["weights", "statistics"]) -> list[Array]:
         """For each entry, one vector a fold."""
-        flat, copies = getattr(self.stack, name), self.frame.copies
+        return self._by_entry(*self._laid_out()[name])
+
+    def _by_entry(self, flat: Flat, tensor: Tensor) -> list[Array]:
+        copies = self.frame.copies
         ends = [0, *flat.sizes(self.stack.members).cumsum()[copies - 1 :: copies].tolist()]
-        joined = flat.values.detach().index_select(0, flat.order).cpu().numpy()
+        joined = tensor.detach().index_select(0, flat.order).cpu().numpy()
         return [joined[start:stop].reshape(copies, (stop - start) // copies) for start, stop in pairwise(ends)]

@@ -39,6 +39,9 @@ class Regimen:
     cutoffs: Cutoffs = field(default_factory=Cutoffs)
     keep_weights: bool = False
     cuda_graphs: bool = False
+    since: int = 0
+    """The epochs that the entries' states have behind them."""
+    keep_state: bool = False
 
 
 @dataclass
@@ -58,6 +61,8 @@ class Trained:
     weights: Any = None
     statistics: Any = None
     """With `keep_weights`: one vector a fold."""
+    state: dict[str, Any] | None = None
+    """With `keep_state`: all that it needs to go on."""
 
     def judge(self, epoch: int, loss: float, schedule: Regimen, cosine_epochs: int = 0) -> bool:
         """Take in a validation loss. Says whether this epoch is the one to keep, so far."""
@@ -84,14 +89,15 @@ def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, s
     results = [Trained() for _ in entries]
     ranked = sorted(range(len(entries)), key=lambda i: kind.rank(entries[i].architecture))
     frame = feed.frame(feed.batch(schedule.batch_size))
-    shuffles = feed.epochs(frame.batch, [stream(*schedule.key, fold) for fold in range(feed.folds)])
+    later = (schedule.since,) if schedule.since else ()
+    shuffles = feed.epochs(frame.batch, [stream(*schedule.key, fold, *later) for fold in range(feed.folds)])
     graphed = schedule.cuda_graphs and feed.device.type == "cuda"
     with computing(kind.autograd, feed.device):
         session = Session(kind, [entries[i] for i in ranked], frame, head)
         session.initialise()
         present = [results[i] for i in ranked]
         # A given start may already be the best there is.
-        first = 0 if not schedule.epochs or (schedule.patience and entries[0].start is not None) else 1
+        first = 0 if not schedule.epochs or (schedule.patience and entries[0].start is not None) else schedule.since + 1
         for epoch in range(first, schedule.epochs + 1):
             if epoch:
                 session.rule.begin_epoch(epoch)
@@ -100,6 +106,9 @@ def train(kind: type[Stack], entries: Sequence[Entry], feed: Feed, head: Head, s
                 continue
             with session.rule.as_kept():
                 _review(session, present, feed, schedule, epoch)
+            if schedule.keep_state and epoch == schedule.epochs:
+                for result, state in zip(present, session.states(), strict=True):
+                    result.state = state
             running = np.array([result.status == "running" for result in present])
             if not running.any():
                 break

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from evoflock.search.executor import Done, Workflow
+from evoflock.search.leaders import Leaders
 from evoflock.search.loop.router import Router
 from evoflock.search.loop.scoresheet import Scoresheet
 from evoflock.search.loop.scoring import Scorer
@@ -23,6 +24,7 @@ from evoflock.search.loop.tally import Tally, Watcher
 from evoflock.search.pruning import Cutoffs, Pruner
 from evoflock.search.results import COMPLETE, INFEASIBLE, Batch, Results
 from evoflock.search.space.base import Array, Visited
+from evoflock.search.stints import Stint
 from evoflock.search.store.records import Asked
 from evoflock.search.strategy import Strategy
 
@@ -83,6 +85,14 @@ class Books(ABC):
     @abstractmethod
     def log(self, round: Round, results: Results, columns: dict[str, float]) -> None:
         """The counted results of a round that has been told, or that the end cut short."""
+
+    def equipped(self, stints: list[Stint]) -> list[Stint]:
+        """With their parents' checkpoints."""
+        return stints
+
+    def release(self, trials: list[int], leaders: Leaders) -> None:
+        """No further stint starts from these."""
+        return
 
     def limited(self, limit: int) -> None:
         """The budget of passes has lowered the limit."""
@@ -164,7 +174,10 @@ class Rounds:
         strategy.will_score(number, values)
         trials = np.arange(first, first + len(values)) * course.islands + strategy.context.island
         cutoffs = self.schedule.cutoffs(self.pruner) if self.pruner else Cutoffs()
-        batch = Batch(trials, values, cutoffs, strategy.descends, self.scorer.folders)
+        stints = strategy.stints(number)
+        batch = Batch(
+            trials, values, cutoffs, strategy.descends, self.scorer.folders, stints and self.books.equipped(stints)
+        )
         self.open[number] = round = Round(number, first, batch)
         course.round, course.asked = number + 1, first + len(values)
         course.idle_rounds = 0 if len(values) else course.idle_rounds + 1
@@ -181,6 +194,7 @@ class Rounds:
 
     def _arrived(self, round: Round, batch: Batch, results: Results, done: Done) -> None:
         results = self.strategy.constrained(batch.values, results)
+        results = results.of_stints(batch.stints) if batch.stints else results
         self.books.arrived(round, batch, results, done)
         round.add(batch.trials, results, done.seconds)
         self.latest = round
@@ -215,6 +229,8 @@ class Rounds:
         # A round that ran out of new points is shorter than the strategy asked for, and is the last.
         if told := not self.course.visited.exhausted:
             self.strategy.tell(round.number, results.points(round.batch.values), results)
+        if spent := self.strategy.spent():
+            self.books.release(spent, self.tally.leaders)
         if len(results):
             self.books.log(round, results, self.strategy.generation() if told else {})
 

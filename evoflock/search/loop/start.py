@@ -18,9 +18,10 @@ from evoflock.search.loop.scoring import Scorer
 from evoflock.search.loop.steering import Steering
 from evoflock.search.loop.tally import Tally, Watcher
 from evoflock.search.results import Batch, Results
+from evoflock.search.stints import Stint
+from evoflock.search.store.checkpoints import Checkpoints
 from evoflock.search.store.folder import RunFolder
 from evoflock.search.store.generation_log import GenerationLog
-from evoflock.search.store.journal import Journal
 from evoflock.search.store.records import Asked, Generations, Limit, Scored
 from evoflock.search.store.trial_folders import TrialFolders
 
@@ -28,8 +29,10 @@ from evoflock.search.store.trial_folders import TrialFolders
 class JournalBooks(Books):
     """Every round and every candidate's result is a record."""
 
-    def __init__(self, plan: Plan, journal: Journal, folders: TrialFolders) -> None:
-        self.journal, self.folders, self.scores = journal, folders, plan.objective.scores
+    def __init__(self, plan: Plan, folder: RunFolder, folders: TrialFolders) -> None:
+        self.plan, self.folders, self.scores = plan, folders, plan.objective.scores
+        self.journal = journal = folder.journal
+        self.checkpoints = Checkpoints(folder)
         self.keeps_values = bool(plan.objective.space.names or self.scores[1:] or plan.schedule == "async")
         self.history = list(journal.read(Asked, Scored))
         self._asked = {record.round: record for record in self.history if isinstance(record, Asked)}
@@ -67,6 +70,7 @@ class JournalBooks(Books):
             round.add(*record.restore(self.scores), record.seconds)
 
     def arrived(self, round: Round, batch: Batch, results: Results, done: Done) -> None:
+        self.checkpoints.keep(batch.trials, results)
         self.folders.products.keep(batch.trials, results)
         self.journal.append(Scored.of(round.number, batch.trials, results, self.scores, done))
         self.folders.finished(batch.trials, results)
@@ -76,6 +80,18 @@ class JournalBooks(Books):
             log = GenerationLog(self.scores[0])
             log.add(0, round.number, results, columns)
             self.journal.append(log.record(seconds=round.seconds, round=round.number, counted=len(results)))
+
+    def equipped(self, stints: list[Stint]) -> list[Stint]:
+        return self.checkpoints.given_to(stints)
+
+    def release(self, trials: list[int], leaders: Leaders) -> None:
+        self.checkpoints.remove(trials, leaders.trials[: self.plan.keep_trials].tolist())
+
+    def unpack(self, leaders: Leaders) -> None:
+        """Give the leaders of a search in stints the folders that other trials have."""
+        for trial in leaders.trials[: self.plan.keep_trials].tolist():
+            if (file := self.checkpoints.file(trial)).exists():
+                self.plan.objective.unpack(file.read_bytes(), self.folders.path / str(trial))
 
     def limited(self, limit: int) -> None:
         self.journal.append(Limit(limit))
@@ -96,8 +112,9 @@ def explore(plan: Plan, folder: RunFolder, watch: Watcher, steering: Steering | 
     scorer = Scorer(objective, plan.timeout_s, plan.trial_timeout_s, folders.path)
     steering = steering or Steering(objective.scores[0])
     if plan.evolution is Evolution.ROUNDS:
-        books = JournalBooks(plan, folder.journal, folders)
+        books = JournalBooks(plan, folder, folders)
         yield from _rounds(plan, books, scorer, tally, steering).run(watch)
+        books.unpack(tally.leaders)
         return tally
 
     def watch_islands(tally: Tally) -> None:
@@ -115,10 +132,11 @@ def _rounds(plan: Plan, books: JournalBooks, scorer: Scorer, tally: Tally, steer
     objective, recipe, settings = plan.objective, plan.recipe, plan.recipe.settings
     steering.go_on_from(books.counted_before(plan.schedule == "rounds"), books.inherited.keys())
     books.limited(plan.budget)
-    strategy, visited = recipe.make(objective), objective.space.visits(recipe.seed)
-    course = Course(plan.budget, budget_passes=plan.budget_passes, start=recipe.start, visited=visited)
+    strategy, course = recipe.make(objective), Course(plan.budget, budget_passes=plan.budget_passes)
+    if not strategy.trains_in_stints:
+        course.start, course.visited = recipe.start, objective.space.visits(recipe.seed)
     schedule = AsWorkersFree(books.history) if plan.schedule == "async" else InOrder(strategy.ahead)
-    prunes = settings.pruning and len(objective.scores) == 1
+    prunes = settings.pruning and len(objective.scores) == 1 and not strategy.trains_in_stints
     pruner = objective.pruner(settings.prune_after, settings.prune_factor) if prunes else None
     rounds = Rounds(strategy, course, schedule, scorer, books, tally, pruner, steering)
     scorer.is_wanted, tally.unscored = lambda: not steering.reason, rounds.unscored

@@ -10,6 +10,7 @@ import numpy as np
 from evoflock.search.errors import RunError
 from evoflock.search.leaders import Leaders
 from evoflock.search.results import COMPLETE, FAILED, INFEASIBLE, Batch, Detail, Results
+from evoflock.search.stints import STRANDED
 
 MAX_FIRST_MISTAKES, MAX_FIRST_FAILURES = 32, 10_000
 """A run without a score stops after so many candidates: if all met one mistake in the code, and otherwise."""
@@ -80,6 +81,9 @@ class Tally:
 
     def require_success(self) -> None:
         """End the run if no candidate has a score that counts."""
+        if self.stopped == STRANDED and COMPLETE not in self.leaders.statuses and self.first_failure:
+            cause = self.first_failure.get("traceback") or self.first_failure.get("error")
+            raise RunError(f"No training reached its last step. The first failure:\n{cause}")
         # A pruned trial has not stated its constraints.
         unproven = self.infeasible and COMPLETE not in self.leaders.statuses
         if (len(self.leaders) and not unproven) or not self.evaluations:

@@ -19,10 +19,10 @@ from evoflock.search.store.records import Begin, Header
 FORMAT = 2
 SPEC, RESULT, TRIALS, REPORT, MODEL = "spec.toml", "result.json", "trials.csv", "report.html", "model"
 JOURNAL, CHECKPOINT, TRIAL_FOLDERS = "journal.jsonl", "checkpoint.json", "trials"
-RESCORING_FOLDERS, PRODUCTS = ".rescoring", "trained"
+RESCORING_FOLDERS, PRODUCTS, CHECKPOINTS = ".rescoring", "trained", "paused"
 DESCRIPTION, TENSORS = "model.json", "weights.safetensors"
 """The files of a saved model."""
-OWN_NAMES = (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, TRIAL_FOLDERS, PRODUCTS, JOURNAL)
+OWN_NAMES = (SPEC, RESULT, TRIALS, REPORT, MODEL, CHECKPOINT, TRIAL_FOLDERS, PRODUCTS, CHECKPOINTS, JOURNAL)
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoflock.search.results import STATUSES, Detail, Score, from_losses, ranked
+from evoflock.search.results import Detail, Score, from_losses, ranked
 from evoflock.search.space.forms import form_of, value_of
 from evoflock.search.space.parameters import Parameter, actual
 from evoflock.search.store.journal import Journal
@@ -52,7 +52,7 @@ def _evaluations(record: Scored, scores: Sequence[Score], points: Mapping[int, A
     task = record.seconds / len(results), record.worker, record.time
     for row, trial in enumerate(record.trials):
         point = results.improved[row] if isinstance(results.improved, list) else points.get(trial)
-        status, passes = STATUSES[results.statuses[row]], float(results.passes[row])
+        status, passes = results.status_name(row), float(results.passes[row])
         yield Evaluation(trial, status, table[row], passes, *task, point, details[row])
 
 
@@ -74,6 +74,15 @@ def parameter_names(header: Header, found: Iterable[Evaluation]) -> list[str]:
     if header.parameters == []:
         return list(dict.fromkeys(name for each in found for name in each.params))
     return header.parameters or []
+
+
+def ancestry(found: Iterable[Evaluation], trial: int | None) -> list[Evaluation]:
+    """The stints that led to this one, and itself, from the first. Empty for any other trial."""
+    stints, line = {each.trial: each for each in found if "stint" in each.detail}, []
+    while trial in stints:
+        line.append(stints[trial])
+        trial = stints[trial].detail["stint"]["parent"]
+    return line[::-1]
 
 
 def best_first(trials: pd.DataFrame, column: str, score: Score) -> pd.DataFrame:
@@ -133,15 +142,16 @@ def trials(journal: Journal, parameters: Mapping[str, Parameter] = {}) -> pd.Dat
     if header.parameters is None:
         return _by_generation(journal)
     own_columns = [score.name for score in header.scores] if header.scores[1:] else []
-    fixed = ["trial", "status", "score", *own_columns, "seconds", "worker", "passes"]
     names = parameter_names(header, found := evaluations(journal))
+    of_stints = ["parent", "since", "until"] if found and "stint" in found[0].detail else []
+    fixed = ["trial", "status", "score", *own_columns, "seconds", "worker", "passes", *of_stints]
     columns = {name: f"param_{name}" if name in (*fixed, "error", "note") else name for name in names}
     taken = {*fixed, "error", "note", *columns.values()}
     rows, points = [], []
     for each in found:
         scores = each.scores if own_columns else []
         figures = [each.trial, each.status, each.scores[0], *scores, each.seconds, each.worker, each.passes]
-        row = dict(zip(fixed, figures, strict=True))
+        row: dict[str, Any] = dict(zip(fixed, figures, strict=False)) | dict(each.detail.get("stint", {}))
         for name, value in each.detail.get("metrics", {}).items():
             row[f"metric_{name}" if name in taken else name] = value
         for name in ("error", "note"):
@@ -151,6 +161,8 @@ def trials(journal: Journal, parameters: Mapping[str, Parameter] = {}) -> pd.Dat
         points.append(actual(each.params, parameters))
     given = {column: _as_given([point.get(name, UNUSED) for point in points]) for name, column in columns.items()}
     table = pd.concat([pd.DataFrame(rows), pd.DataFrame(given)], axis=1)
+    if of_stints:
+        table["parent"] = table["parent"].astype("Int64")
     if header.identity.get("noisy") and "rescores" in table and "rescores" not in taken:
         table["rescores"] = table["rescores"].convert_dtypes()
     return table.reindex(columns=list(dict.fromkeys([*fixed, *columns.values(), *table.columns])))

@@ -7,8 +7,7 @@ import pytest
 from deap import base, tools
 
 import evoflock as ef
-from evoflock.strategies import STRATEGIES
-from tests.support import minimize, trials_of
+from tests.support import FROM_SCRATCH, minimize, trials_of
 
 WANTED = np.arange(40) % 3 == 0
 CITIES = np.exp(2j * np.pi * np.random.default_rng(0).permutation(12) / 12)
@@ -38,7 +37,7 @@ def test_the_optimum_is_found(kind, strategy):
 
 
 @both
-@pytest.mark.parametrize("strategy", sorted(STRATEGIES.entries.keys() - {"gp"}))
+@pytest.mark.parametrize("strategy", sorted(set(FROM_SCRATCH) - {"gp"}))
 def test_every_strategy_scores_new_points_only_and_resumes_exactly(kind, strategy):
     (loss, space, _), seen = PROBLEMS[kind], []
 

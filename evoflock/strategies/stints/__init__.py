@@ -1,0 +1,1 @@
+"""Strategies that stop a training, and later go on from its checkpoint."""
