@@ -22,7 +22,8 @@ import evoflock as ef
 from benchmarks.harness import Row, Side, alone, paired, seconds, table
 
 SCRIPT = """
-import optuna, {library}
+import numpy, optuna, {library}
+numpy.random.seed(0)
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 def objective(trial):

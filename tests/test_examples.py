@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -25,6 +26,7 @@ def test_an_example_finds_a_good_answer(name, capsys):
 
 
 def run_the_python_of(page):
+    np.random.seed(0)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     Path("page.py").write_text("\n".join(blocks), encoding="utf-8")
     return runpy.run_path("page.py", run_name="__main__")

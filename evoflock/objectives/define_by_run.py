@@ -10,6 +10,8 @@ import pickle
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -25,6 +27,8 @@ from evoflock.search.space.named import Named
 from evoflock.search.space.parameters import Int
 
 KINDS: dict[str, type] = {"trial": optuna.Trial, "study": optuna.Study, "storage": optuna.storages.InMemoryStorage}
+SNAPSHOT = "a copy of itself"
+"""The name of a request that is for no attribute."""
 
 
 class Request(NamedTuple):
@@ -65,6 +69,10 @@ _lines: list[Line] = []
 """Of the trials that are running in this process: an objective may run a study of its own."""
 
 
+def _same(value: Any) -> Any:
+    return value
+
+
 class StandIn:
     def __init__(self, kind: str, line: Line | None = None) -> None:
         """Without a `line` it uses that of the trial that is running."""
@@ -75,11 +83,15 @@ class StandIn:
         """For `isinstance`."""
         return KINDS[self.__kind]
 
+    def __copy__(self) -> "StandIn":
+        return self
+
     def __deepcopy__(self, memo: Any) -> "StandIn":
         return self
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        raise TypeError(f"An evoflock {self.__kind} cannot be sent to another process. Send its values instead.")
+        """A pickle holds a copy of the study, or of the trial as it stands."""
+        return _same, (self.__fetch(SNAPSHOT),)
 
     def __fetch(self, name: str, arguments: Any = None) -> Any:
         line = self.__line or _lines[0]
@@ -89,6 +101,9 @@ class StandIn:
         return StandIn(reply.kind, line) if reply.kind else reply.value
 
     def __getattr__(self, name: str) -> Any:
+        if name == "suggest_categorical":
+            # The driver gives the place, since on a worker its choices are not these very objects.
+            return lambda name, choices: list(choices)[self.__fetch("suggest_categorical", ((name, choices), {}))]
         if callable(getattr(self.__class__, name, None)):
             return lambda *positional, **named: self.__fetch(name, (positional, named))
         return self.__fetch(name)
@@ -102,7 +117,12 @@ class _WithoutTheStudy(cloudpickle.Pickler):  # type: ignore[misc]
         self.study = study
 
     def reducer_override(self, value: Any) -> Any:
-        return (StandIn, ("study",)) if value is self.study else super().reducer_override(value)
+        if value is self.study:
+            return StandIn, ("study",)
+        # cloudpickle knows only plain modules, and `optuna.integration` is of a class of its own.
+        if isinstance(value, ModuleType) and type(value) is not ModuleType:
+            return import_module, (value.__name__,)
+        return super().reducer_override(value)
 
 
 def _fit_to_travel(error: BaseException, text: str) -> BaseException:

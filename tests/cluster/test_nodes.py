@@ -142,7 +142,7 @@ def test_a_search_occupies_every_gpu_with_one_actor_each(on_gpus, strategy, tmp_
 
 def test_an_optuna_study_has_the_same_trials_on_a_cluster(nodes):
     nodes.resize(1)
-    here, there = ef.create_study(), ef.create_study(address=nodes.address, device="cpu")
+    here, there = ef.create_study(seed=0), ef.create_study(seed=0, address=nodes.address, device="cpu")
     for study in (here, there):
         study.optimize(learning, 16)
     assert record(there) == record(here)

@@ -1,5 +1,6 @@
 """One call of `optimize`. While it lasts the study carries a mark, by which a later call goes on after a kill."""
 
+import json
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -9,7 +10,8 @@ from typing import Any, TypedDict
 from uuid import uuid4
 
 import optuna
-from optuna.samplers import BruteForceSampler
+from optuna.samplers import BruteForceSampler, CmaEsSampler
+from optuna.storages import InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from evoflock.api.study.folder import StudyFolder
@@ -25,6 +27,7 @@ from evoflock.search.loop.drive import drive
 from evoflock.search.loop.plan import NO_BUDGET
 from evoflock.search.results import Detail
 from evoflock.strategies.samplers.auto_sampler import RAMP, AutoSampler
+from evoflock.strategies.samplers.optuna_space import quiet_optuna
 
 MARK = "evoflock:call"
 AHEAD, MOST_AHEAD = 3, 15
@@ -38,6 +41,8 @@ class Mark(TypedDict):
     stretch: str
     folder: str
     n_trials: int | None
+    earlier_calls: list[list[Any]]
+    """The script's calls before this one: pairs of `n_trials` and how many in a row had it."""
     done: int
     """In earlier stretches of this call."""
     held: int
@@ -58,8 +63,8 @@ class _Changed(Exception):
 
 def lookahead(sampler: Any, number: int) -> int:
     """How many later trials are asked before this one is told."""
-    # It finds its next point among the parameters of all trials so far, which only a finished trial surely has.
-    if isinstance(sampler, BruteForceSampler):
+    # The one needs the parameters of all trials so far. The other drops the trials asked past a generation's end.
+    if isinstance(sampler, BruteForceSampler | CmaEsSampler):
         return 0
     return min(MOST_AHEAD, AHEAD + number // RAMP) if isinstance(sampler, AutoSampler) else AHEAD
 
@@ -80,6 +85,9 @@ class Call:
     n_trials: int | None
     timeout_s: float | None
     callbacks: Sequence[Callback]
+    earlier_calls: list[list[Any]]
+    is_repeat: bool
+    """It is the killed call, made again by its script."""
 
     def __post_init__(self) -> None:
         self._deadline = time.monotonic() + (math.inf if self.timeout_s is None else self.timeout_s)
@@ -124,6 +132,7 @@ class Call:
             stretch=uuid4().hex,
             folder=str(self.folder.folder.path),
             n_trials=self.n_trials,
+            earlier_calls=self.earlier_calls,
             done=self.done,
             held=len(trials),
             waiting=waiting,
@@ -133,15 +142,19 @@ class Call:
         """The same call again finishes what the killed one began. Any other adds its own `n_trials`."""
         since = [*(trials[number] for number in killed["waiting"] if number < len(trials)), *trials[killed["held"] :]]
         entered = [trial for trial in since if trial.state.is_finished()]
-        if killed["n_trials"] == self.n_trials:
+        if self.is_repeat:
             self.done = killed["done"] + len(entered)
         if len(trials) < killed["held"] or not all(trial.state.is_finished() for trial in trials[killed["held"] :]):
             return self._new_mark(trials)
         self._entered = {trial.number for trial in entered}
-        return killed | {"n_trials": self.n_trials, "done": self.done - len(entered)}
+        mark = killed.copy()
+        mark.update({"n_trials": self.n_trials, "earlier_calls": self.earlier_calls, "done": self.done - len(entered)})
+        return mark
 
     def _run_stretch(self, open_executor: Callable[[], Executor], killed: Mark | None) -> bool:
         """Says whether another is to follow."""
+        with quiet_optuna():
+            optuna.storages.fail_stale_trials(self.study)
         trials, self._entered = self.study.get_trials(deepcopy=False), set()
         self.folder.catch_up(trials)
         self._write_mark(mark := self._take_up(killed, trials) if killed else self._new_mark(trials))
@@ -165,6 +178,11 @@ class Call:
             shadow.reseeder.reseed("after", self.done)
         self.stored.keep_sampler_attrs(shadow.storage.get_study_system_attrs(shadow.id))
         return self.changed and not self.stopped
+
+    def check_attribute(self, value: Any) -> None:
+        """A storage that cannot hold it would otherwise refuse only the finished trial."""
+        if not isinstance(self.stored.storage, InMemoryStorage):
+            json.dumps(value)
 
     def ended_early(self, trial: FrozenTrial) -> None:
         self.folder.keep_early(self._stretch, trial)

@@ -2,6 +2,8 @@
 
 import random
 from collections.abc import Iterator
+from copy import deepcopy
+from types import ModuleType
 from typing import Any
 from zlib import crc32
 
@@ -9,37 +11,44 @@ import numpy as np
 from optuna.samplers import BaseSampler
 
 from evoflock.search.seeds import derive_seed
+from evoflock.strategies.samplers.auto_sampler import AutoSampler
 
 DEEPEST = 5
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 
 
-def _generators(holder: Any, seen: set[int], depth: int = DEEPEST) -> Iterator[Any]:
-    """Those among an object's attributes, and theirs."""
-    if id(holder) in seen or not depth or isinstance(holder, type | type(random) | random.SystemRandom):
+def _reached(holder: Any, seen: set[int], depth: int = DEEPEST) -> Iterator[Any]:
+    """An object, its attributes, and theirs."""
+    if id(holder) in seen or not depth or isinstance(holder, type | ModuleType | random.SystemRandom):
         return
     seen.add(id(holder))
-    if isinstance(holder, _GENERATORS):
-        yield holder
-        return
+    yield holder
     parts = holder if isinstance(holder, list | tuple) else getattr(holder, "__dict__", {}).values()
     for part in parts:
-        yield from _generators(part, seen, depth - 1)
+        yield from _reached(part, seen, depth - 1)
 
 
-def _draw(generator: Any) -> int:
-    return crc32(repr(generator.random()).encode())
+def _generators(sampler: BaseSampler | None) -> list[Any]:
+    return [each for each in _reached(sampler, set()) if isinstance(each, _GENERATORS)]
+
+
+def own_seed(sampler: BaseSampler | None) -> int | None:
+    """A number that follows from the seed that a sampler was given. An Optuna sampler without one has no generator."""
+    if isinstance(sampler, AutoSampler):
+        return sampler.seed
+    draws = [deepcopy(generator).random() for generator in _generators(sampler)]
+    return crc32(repr(draws).encode()) if draws else None
 
 
 class Reseeder:
-    """The streams follow from the study's seed and from the sampler's own, if it was given one."""
+    """The streams follow from the study's seed and from the sampler's own."""
 
     def __init__(self, sampler: BaseSampler, seed: int) -> None:
-        self.sampler = sampler
-        self._key = seed, *map(_draw, _generators(sampler, set()))
-        # An Optuna sampler without a seed has no generator until it needs one.
-        sampler.reseed_rng()
-        self._generators = list(_generators(sampler, set()))
+        self.sampler, self._key = sampler, (seed, own_seed(sampler) or 0)
+        for holder in list(_reached(sampler, set())):
+            if type(holder).__name__ == "LazyRandomState":
+                _ = holder.rng
+        self._generators = _generators(sampler)
 
     def reseed(self, *purpose: int | str) -> None:
         first = derive_seed(*self._key, *purpose) if self._generators else 0

@@ -11,11 +11,13 @@ from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
 import optuna
+from optuna.pruners import HyperbandPruner, SuccessiveHalvingPruner
 from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from evoflock.api.study.generators import Reseeder
 from evoflock.objectives.define_by_run import Ended
+from evoflock.search.space.forms import form_of, has_object
 from evoflock.strategies.samplers.auto_sampler import AutoSampler
 from evoflock.strategies.samplers.optuna_space import quiet_optuna
 
@@ -93,8 +95,12 @@ class Shadow:
         self.sampler = copy(study.sampler) if isinstance(study.sampler, AutoSampler) else study.sampler
         with quiet_optuna():
             self.id = self.storage.create_new_study(study.directions, name)
+        self._choices: dict[str, tuple[Any, ...]] = {}
         for trial in trials:
             self.storage.create_new_trial(self.id, trial)
+            self._choices |= {
+                name: each.choices for name, each in trial.distributions.items() if hasattr(each, "choices")
+            }
         for key, value in attrs.items():
             self.storage.set_study_system_attr(self.id, key, value)
         for key, value in study.user_attrs.items():
@@ -123,7 +129,11 @@ class Shadow:
     def ask(self) -> int:
         trials, waiting = self.trials(), self.trials((TrialState.WAITING,))
         view = self._view(trials, number := waiting[0].number if waiting else len(trials))
-        study = _TrialsStudy(self.name, self.storage, self.sampler, self.pruner)
+        # These two work out their rungs at the first call that can, which must not reach trials that are running.
+        pruner = (
+            deepcopy(self.pruner) if isinstance(self.pruner, HyperbandPruner | SuccessiveHalvingPruner) else self.pruner
+        )
+        study = _TrialsStudy(self.name, self.storage, self.sampler, pruner)
         self.reseeder.reseed("ask", number)
         with self._through(view):
             trial = study.ask()
@@ -142,6 +152,15 @@ class Shadow:
             self.reseeder.reseed("draw", number, str(positional[0] if positional else named.get("name")))
         with self._through(self.running[number].view):
             return getattr(self.running[number].trial, method)(*positional, **named)
+
+    def choose(self, number: int, name: str, choices: Iterable[Any]) -> int:
+        """The place of a categorical suggestion. Objects from a worker are new each time, so they count by name."""
+        given = tuple(choices)
+        known = self._choices.setdefault(name, given)
+        if has_object(forms := form_of(given)) and forms == form_of(known):
+            given = known
+        value = self.call(number, "suggest_categorical", (name, given), {})
+        return int(self.storage.get_trial(number).distributions[name].to_internal_repr(value))
 
     def tell(self, ended: Ended) -> tuple[FrozenTrial, str | None, bool]:
         """Gives the finished trial, what was wrong with its value, and whether the sampler has no more points."""

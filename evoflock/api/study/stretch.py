@@ -19,7 +19,7 @@ from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from evoflock.api.study.shadow import Shadow, copy_into
-from evoflock.objectives.define_by_run import DefineByRun, Ended, Reply, Request
+from evoflock.objectives.define_by_run import SNAPSHOT, DefineByRun, Ended, Reply, Request
 from evoflock.search.errors import RunError
 from evoflock.search.executor import Done, Workflow
 from evoflock.search.leaders import Leaders
@@ -50,6 +50,8 @@ class Owner(Protocol):
     study: optuna.Study
 
     def lookahead(self, number: int) -> int: ...
+
+    def check_attribute(self, value: Any) -> None: ...
 
     def ended_early(self, trial: FrozenTrial) -> None: ...
 
@@ -109,14 +111,29 @@ class Stretch(Strategy, Books):
             value = self._answer(message)
         except Exception as error:
             return Reply(error=error)
-        if isinstance(value, optuna.Study | BaseStorage):
+        if message.name != SNAPSHOT and isinstance(value, optuna.Study | BaseStorage):
             return Reply(kind="study" if isinstance(value, optuna.Study) else "storage")
         return Reply(value)
 
     def _answer(self, request: Request) -> Any:
         number, kind, name, arguments = request
         positional, named = arguments or ((), {})
-        running = self.shadow.running[number]
+        running = self.shadow.running.get(number)
+        if name == SNAPSHOT or not running:
+            whole = {
+                "trial": self.shadow.storage.get_trial(number),
+                "study": self.owner.study,
+                "storage": self.shadow.storage,
+            }
+            if name == SNAPSHOT:
+                return whole[kind]
+            # The objective has kept a trial that has ended.
+            found: Any = self.owner.study if name == "study" else getattr(whole[kind], name)
+            return found(*positional, **named) if arguments else found
+        if kind == "trial" and name == "set_user_attr":
+            self.owner.check_attribute([positional, named])
+        if name == "suggest_categorical":
+            return self.shadow.choose(number, *positional)
         if kind == "trial" and arguments:
             return self.shadow.call(number, name, positional, named)
         if kind == "study" and name in CHANGES:

@@ -22,8 +22,9 @@ from evoflock.api.running.launch import interruptible, new_folder
 from evoflock.api.spec import Spec
 from evoflock.api.study.call import MARK, Call, Callback, Mark, Shared
 from evoflock.api.study.folder import StudyFolder
-from evoflock.api.study.generators import Reseeder
+from evoflock.api.study.generators import Reseeder, own_seed
 from evoflock.api.study.log import logger, progress_bar
+from evoflock.api.study.script import Script
 from evoflock.api.study.stored import Stored
 from evoflock.cluster.open import job_count, open_executor, open_jobs, resolve_device
 from evoflock.cluster.settings import ClusterSettings
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from optuna.study.study import ObjectiveFuncType
 
 SHARED = "Another process writes to this study, so its trials cannot be repeated. Optuna's own loop runs the rest."
+SEED = "evoflock:seed"
 _one_teller = threading.Lock()
 
 
@@ -67,10 +69,11 @@ class Study(optuna.Study):
         self.__folder: StudyFolder | None = None
         self.__call: Call | None = None
         self.__reseeder: Reseeder | None = None
+        self.__script = Script()
 
     def __getstate__(self) -> dict[Any, Any]:
         """A copy gets a folder of its own."""
-        return super().__getstate__() | {"_Study__folder": None, "_Study__call": None}
+        return super().__getstate__() | {"_Study__folder": None, "_Study__call": None, "_Study__script": Script()}
 
     @property
     def run(self) -> Run:
@@ -100,20 +103,32 @@ class Study(optuna.Study):
         mark: Mark | None = self.__stored.system_attrs().get(MARK)
         return mark
 
-    def _open(self, out: str | Path, load_if_exists: bool) -> None:
-        folder, held = self._use_folder(out), len(self.get_trials(deepcopy=False))
-        user, system = folder.attributes()
+    def _begin(
+        self, out: str | Path | None, load_if_exists: bool, seed: int | None, sampler: BaseSampler | None
+    ) -> None:
+        """Without a `seed` it keeps that of an earlier start, or else the sampler's, or else draws one."""
+        if out is not None:
+            self._load(StudyFolder(out, self, self.__spec), load_if_exists)
+        known = (seed, self.__stored.system_attrs().get(SEED), own_seed(sampler))
+        seed = next((each for each in known if each is not None), None)
+        self.__spec = self.__spec.model_copy(update={"seed": int(np.random.randint(2**31)) if seed is None else seed})
+        self.__stored.set_system_attr(SEED, self.__spec.seed)
+        self.sampler, self.__script = sampler or AutoSampler(self.__spec.seed), Script(self._mark())
+        if out is not None:
+            self._use_folder(out)
+
+    def _load(self, folder: StudyFolder, load_if_exists: bool) -> None:
+        held, (user, system) = len(self.get_trials(deepcopy=False)), folder.attributes()
         if folder.numbers and not (load_if_exists or system.get(MARK)):
             raise InputError(f"{folder.folder.path} already holds a study. Pass load_if_exists=True, or another out.")
         if held:
             if max(folder.numbers, default=-1) >= held:
                 raise InputError(f"{folder.folder.path} holds trials that the storage lacks. Choose another out.")
             return
-        trials = {trial.number: trial for trial in folder.trials()}
-        waiting = folder.waiting()
-        for number in range(max([*trials, *waiting], default=-1) + 1):
+        trials = folder.waiting() | {trial.number: trial for trial in folder.trials()}
+        for number in range(max(trials, default=-1) + 1):
             # One that was asked by hand and never told keeps its place.
-            super().add_trial(trials.get(number) or waiting.get(number) or create_trial(state=TrialState.FAIL))
+            super().add_trial(trials.get(number) or create_trial(state=TrialState.FAIL))
         for key, value in user.items():
             super().set_user_attr(key, value)
         for key, value in system.items():
@@ -149,11 +164,16 @@ class Study(optuna.Study):
         jobs, spec = job_count(n_jobs), self.__spec
         if self.__call:
             raise RuntimeError("`optimize` cannot be called from inside an objective or a callback of the same study.")
-        folder, mark = self._folder(), self._mark()
+        count = None if n_trials is None or n_trials == float("inf") else int(n_trials)
+        script, folder, mark = self.__script, self._folder(), self._mark()
         killed = mark if mark and (folder.numbers or Path(mark["folder"]) == folder.folder.path) else None
         objective = DefineByRun(func, self, spec.seed, resolve_device(spec.device, spec.address), catch, gc_after_trial)
-        count = None if n_trials is None or n_trials == float("inf") else int(n_trials)
-        call = Call(self, self.__stored, folder, objective, self._reseeder, self.__ahead, count, timeout, callbacks)
+        history = script.call(count), script.has_caught_up
+        if killed and script.is_catching_up:
+            logger.info("This call had ended before the study was killed.")
+            return
+        limits = self.__ahead, count, timeout
+        call = Call(self, self.__stored, folder, objective, self._reseeder, *limits, callbacks, *history)
         logger.info("Run folder: %s", folder.folder.path)
         if jobs > (at_once := call.lookahead(len(folder.numbers)) + 1) and self.__ahead is None:
             logger.warning(
@@ -207,7 +227,7 @@ class Study(optuna.Study):
         self, params: dict[str, Any], user_attrs: dict[str, Any] | None = None, skip_if_exists: bool = False
     ) -> None:
         # A script that is run again after a kill has enqueued these already.
-        again = self.__call is None and self._mark() is not None
+        again = self.__call is None and self.__script.is_catching_up
         super().enqueue_trial(params, user_attrs, skip_if_exists or again)
 
     def tell(
@@ -232,7 +252,7 @@ def create_study(
     direction: Any = None,
     load_if_exists: bool = False,
     directions: Sequence[Any] | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     out: str | Path | None = None,
     ahead: int | None = None,
     address: str | None = None,
@@ -241,11 +261,14 @@ def create_study(
 ) -> Study:
     """As `optuna.create_study`, with evoflock's optimiser unless a `sampler` is given.
 
-    `out` is the run folder, by default a new one under runs/. `ahead` trials are asked before an earlier one is told,
-    which lets one more than that run at once. `address`, `device` and `cluster` put the trials on a Ray cluster.
+    One `seed` gives one study. `out` is the run folder, by default a new one under runs/.
+    `ahead` trials are asked before an earlier one is told, which lets one more than that run at once.
+    `address`, `device` and `cluster` put the trials on a Ray cluster.
     """
     seed = int(seed) if isinstance(seed, np.integer) else seed
-    spec = Spec.parse({"seed": seed, "address": address, "device": device, "cluster": dict(cluster or {})})
+    spec = Spec.parse(
+        {"seed": 0 if seed is None else seed, "address": address, "device": device, "cluster": dict(cluster or {})}
+    )
     ClusterSettings.parse(spec.cluster, "cluster")
     if not address:
         spec = spec.model_copy(update={"device": "cpu"})
@@ -257,7 +280,7 @@ def create_study(
     storage = optuna.storages.get_storage(storage)
     plain = optuna.create_study(
         storage=storage,
-        sampler=sampler or AutoSampler(spec.seed),
+        sampler=sampler,
         pruner=pruner,
         study_name=study_name,
         direction=direction,
@@ -265,6 +288,5 @@ def create_study(
         load_if_exists=load_if_exists,
     )
     study = Study(plain, Stored(storage, plain.study_name, study_name is not None), spec, ahead)
-    if out is not None:
-        study._open(out, load_if_exists)
+    study._begin(out, load_if_exists, None if seed is None else spec.seed, sampler)
     return study

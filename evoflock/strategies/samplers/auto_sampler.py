@@ -24,6 +24,8 @@ from evoflock.strategies.samplers.learnt_space import LearntSpace, for_optuna, p
 from evoflock.strategies.surrogate.strategy import OPENING, Surrogate, SurrogateSettings
 
 RAMP, STEEP_FROM, STEEP_RAMP, LARGEST_BATCH = 32, 100, 6, 64
+EDGE = 1e-9
+"""Optuna never draws the very end of a range, so objectives count on that: a share of 0, say, may be an error."""
 _one_thread_at_a_time = threading.Lock()
 
 
@@ -145,7 +147,8 @@ class AutoSampler(BaseSampler):
                     return value
             elif isinstance(value, Real):
                 parameter: Any = parameter_of(param_distribution)
-                return parameter.nearest(min(max(float(value), parameter.low), parameter.high))
+                margin = EDGE * (parameter.high - parameter.low) * (parameter.is_continuous and not parameter.log)
+                return parameter.nearest(min(max(float(value), parameter.low + margin), parameter.high - margin))
         if model.too_wide_from <= trial.number:
             sampler = TPESampler(seed=derive_seed(self.seed, trial.number, param_name))
             return sampler.sample_independent(study, trial, param_name, param_distribution)

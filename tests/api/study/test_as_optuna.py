@@ -1,5 +1,6 @@
 """Code that was written for Optuna does what it did."""
 
+import copy
 import pickle
 import threading
 
@@ -11,6 +12,13 @@ from optuna.trial import TrialState
 import evoflock as ef
 from tests import support
 from tests.api.study.objectives import branching, learning, square
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    """A study without a seed takes one from NumPy's global generator."""
+    np.random.seed(0)
+
 
 both = pytest.mark.parametrize("create", [optuna.create_study, ef.create_study], ids=["optuna", "evoflock"])
 """Such a test passes on Optuna itself too."""
@@ -132,8 +140,8 @@ def test_a_trial_serves_other_threads_and_optunas_helpers(create, tmp_path):
 def test_a_pickled_study_goes_on(create):
     copies = []
     create().optimize(square, 6, callbacks=[lambda study, _: copies.append(pickle.dumps(study))])
-    (copy := pickle.loads(copies[2])).optimize(square, 6)
-    assert len(copy.trials) == 9
+    (loaded := pickle.loads(copies[2])).optimize(square, 6)
+    assert len(loaded.trials) == 9
 
 
 @both
@@ -146,6 +154,56 @@ def test_two_writers_share_a_storage(create):
 
     (study := create(**settings)).optimize(square, 10, callbacks=[another_writes])
     assert [trial.state for trial in study.trials] == [TrialState.COMPLETE] * 20
+
+
+@both
+def test_repeats_differ_unless_something_is_seeded(create):
+    def drawn(**settings):
+        (study := create(**settings)).optimize(square, 3)
+        return study.trials[2].params
+
+    assert drawn() != drawn()
+    assert drawn(sampler=optuna.samplers.TPESampler(seed=1)) == drawn(sampler=optuna.samplers.TPESampler(seed=1))
+
+
+@both
+def test_the_very_end_of_a_range_is_never_drawn(create):
+    (study := create()).optimize(lambda trial: trial.suggest_float("share", 0, 1), 30)
+    assert 0 < study.best_value < 0.05
+
+
+@both
+def test_a_trial_can_be_copied_pickled_and_kept(create):
+    kept = []
+
+    def objective(trial):
+        kept.append(copy.copy(trial))
+        value = square(trial)
+        assert pickle.loads(pickle.dumps(trial)).params == trial.params
+        assert pickle.loads(pickle.dumps(trial.study)).study_name == trial.study.study_name
+        return value
+
+    (study := create()).optimize(objective, 3)
+    assert [trial.number for trial in kept] == [0, 1, 2]
+    assert kept[1].params == study.trials[1].params
+
+
+@both
+def test_an_attribute_that_the_storage_cannot_hold_fails_its_own_trial(create):
+    study = create(storage="sqlite:///study.db")
+    study.optimize(lambda trial: trial.set_user_attr("model", object()) or 1, 2, catch=TypeError)
+    assert [trial.state for trial in study.trials] == [TrialState.FAIL] * 2
+
+
+def test_after_an_interrupt_the_same_study_adds_whole_calls():
+    def interrupt(study, trial):
+        if trial.number == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        (study := ef.create_study()).optimize(square, 10, callbacks=[interrupt])
+    study.optimize(square, 10)
+    assert len(study.trials) == 14
 
 
 def test_constraints_and_several_objectives_are_respected():

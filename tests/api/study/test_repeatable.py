@@ -39,7 +39,10 @@ class Drifting(samplers.BaseSampler):
 
 SETTINGS = {
     "default": dict,
-    "tpe": lambda: {"sampler": samplers.TPESampler(n_startup_trials=5), "pruner": pruners.HyperbandPruner(1, 4, 2)},
+    "tpe": lambda: {
+        "sampler": samplers.TPESampler(n_startup_trials=5),
+        "pruner": pruners.HyperbandPruner(reduction_factor=2),
+    },
     "nsga": lambda: {"sampler": samplers.NSGAIISampler(population_size=6), "pruner": pruners.SuccessiveHalvingPruner()},
     "own": lambda: {"sampler": Drifting()},
 }
@@ -128,6 +131,36 @@ def test_the_same_script_finishes_a_killed_study(settings, keeping):
     assert len(resumed.run.trials) == 40
 
 
+def test_a_script_of_several_calls_passes_over_those_that_had_ended():
+    def script(out, interrupted_at=None):
+        def interrupt(study, trial):
+            if trial.number == interrupted_at:
+                raise KeyboardInterrupt
+
+        study = ef.create_study(out=out, seed=1)
+        for count in (3, 3, 9, 2):
+            study.optimize(learning, count, callbacks=[interrupt])
+        return record(study)
+
+    with pytest.raises(KeyboardInterrupt):
+        script("run", 10)
+    assert script("run") == script("calm")
+
+
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+def test_workers_take_functions_as_choices_and_optunas_lazy_module():
+    choices = [lambda x: x, lambda x: -x]
+
+    def objective(trial):
+        assert optuna.integration
+        return trial.suggest_categorical("sign", choices)(square(trial))
+
+    study = ef.create_study(seed=0)
+    for _ in range(2):
+        study.optimize(objective, 6, n_jobs=2)
+    assert study.best_params["sign"](1) == -1
+
+
 def test_a_trial_that_ended_before_its_turn_does_not_run_again(tmp_path):
     driver = os.getpid()
 
@@ -149,7 +182,7 @@ def test_a_trial_that_ended_before_its_turn_does_not_run_again(tmp_path):
 
 
 def test_a_finished_study_is_loaded_only_when_asked_and_may_then_widen_its_range():
-    (first := ef.create_study(out="run")).optimize(lambda trial: (trial.suggest_float("x", 0, 1) - 3) ** 2, 12)
+    (first := ef.create_study(out="run", seed=0)).optimize(lambda trial: (trial.suggest_float("x", 0, 1) - 3) ** 2, 12)
     with pytest.raises(ef.InputError, match="load_if_exists"):
         ef.create_study(out="run")
     with pytest.raises(ef.InputError, match="other directions"):
