@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from evoflock.api.run import resume as resume
     from evoflock.api.run import run as run
     from evoflock.api.study.study import create_study as create_study
+    from evoflock.models.tensors.given import Tensors as Tensors
     from evoflock.objectives.trial import Pruned as Pruned
     from evoflock.objectives.trial import Trial as Trial
     from evoflock.search.errors import InputError as InputError
@@ -56,6 +57,7 @@ _HOMES = {
     "Run": "api.results.run",
     "RunError": "search.errors",
     "SearchCV": "api.estimator.search_cv",
+    "Tensors": "models.tensors.given",
     "Trial": "objectives.trial",
     "Vector": "search.space.vector",
     "compare": "api.compare.start",

@@ -95,7 +95,7 @@ class Problem:
                 else:
                     encoders = [self.data.encoder(split.train, encoding) for split in splits]
                 folds = [self._fold(*each) for each in zip(splits, encoders, strict=True)]
-            found = EncodedFolds(splits, encoders, Feed(folds, torch.device(self.device)))
+            found = EncodedFolds(splits, encoders, Feed(folds, torch.device(self.device), self.model.outputs))
         self._prepared[scheme, encoding] = found
         if len(self._prepared) > CACHED_FOLDS:
             del self._prepared[next(iter(self._prepared))]

@@ -44,7 +44,8 @@ def _scores(result: Mapping[str, Any]) -> list[Markup]:
 
 
 def _targets(result: Mapping[str, Any], own_threshold: bool) -> Markup | None:
-    targets = result["targets"]
+    if not (targets := result.get("targets")):
+        return None
     if len(targets) == 1:
         [cut] = (each["threshold"] for each in targets.values())
         how = "as was set" if own_threshold else "chosen on the validation rows"

@@ -84,9 +84,22 @@ def _model_sentences(run: RunFacts) -> Iterator[str]:
     yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."
 
 
+def _tensor_sentences(run: RunFacts) -> Iterator[str]:
+    data, searched = run.result["data"], "hyperparameters" if run.named else "initial weights"
+    yield f"The {searched} of a custom network were searched {_search(run)}."
+    yield (
+        f"They trained on {data['train_rows']:,} rows for up to {counted(run.spec['training']['epochs'], 'epoch')}, "
+        f"and the winner was chosen by its {run.result['metric']} on {data['validation_rows']:,} validation rows."
+    )
+    if run.result["test"]:
+        yield f"It was then scored on {data['test_rows']:,} test rows, with 95% percentile bootstrap intervals."
+
+
 def _sentences(run: RunFacts) -> Iterator[str]:
     result = run.result
-    if run.model:
+    if result.get("tensors"):
+        yield from _tensor_sentences(run)
+    elif run.model:
         yield from _model_sentences(run)
     else:
         aims = " and ".join(f"{'maximise' if score.maximize else 'minimise'} {score.name}" for score in run.scores)

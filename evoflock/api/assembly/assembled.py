@@ -30,6 +30,8 @@ class Assembled:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     """As the user gave them, with the objects of their choices."""
     notes: list[str] = field(default_factory=list)
+    source: Any = None
+    """The data as it was given."""
     data_summary: dict[str, Any] | None = None
     data_fingerprint: str | None = None
     other_readings: Sequence[dict[str, Any]] = ()

@@ -18,6 +18,7 @@ from evoflock.search.store.folder import MODEL, REPORT, TRIAL_FOLDERS, RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
+    from torch import nn
 
     from evoflock.models.finish.ensemble import Ensemble
     from evoflock.report.facts import RunFacts
@@ -195,7 +196,28 @@ class Run(FolderView):
         return logbook
 
     @cached_property
+    def module(self) -> "nn.Module":
+        """After a search on `Tensors`: your own module, with the winner's weights."""
+        from evoflock.api.assembly.model import own_factory
+        from evoflock.models.tensors import saved
+
+        if not self.result.get("tensors"):
+            raise InputError(f"{self.path} is no completed search on ef.Tensors. For a table, use its model.")
+        return saved.load(self.path / MODEL, own_factory(self._named_factory()), self._space)
+
+    def _named_factory(self) -> Any:
+        if self._factory is None:
+            raise InputError(
+                f"{self.path} holds the weights of your own module, and opening a run executes no code. "
+                "Name the factory: --model FILE.py:FUNCTION, or ef.load(folder, model=factory)."
+            )
+        refuse_unsaved({name: each for name, each in self.spec["space"].items() if name not in self._space})
+        return self._factory
+
+    @cached_property
     def model(self) -> "Ensemble":
+        if self.result.get("tensors"):
+            raise InputError(f"{self.path} holds a module that takes tensors. In Python it is the run's `module`.")
         if not (self.path / MODEL).is_dir():
             reason = "it ran your own objective" if self.status == "complete" else f"it is {self.status}"
             raise InputError(f"{self.path} holds no model: {reason}.")
@@ -204,13 +226,7 @@ class Run(FolderView):
 
         if self.spec["model"] in MODELS.entries:
             return Ensemble.load(self.path / MODEL)
-        if self._factory is None:
-            raise InputError(
-                f"{self.path} holds the weights of your own module, and opening a run executes no code. "
-                "Name the factory: --model FILE.py:FUNCTION, or ef.load(folder, model=factory)."
-            )
-        refuse_unsaved({name: each for name, each in self.spec["space"].items() if name not in self._space})
-        return Ensemble.load(self.path / MODEL, model_class(self._factory, self._space))
+        return Ensemble.load(self.path / MODEL, model_class(self._named_factory(), self._space))
 
     def report(self) -> Path:
         """Write report.html for the run as it stands, and give its path."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from evoflock.api.resuming.files import configurations, file_digests, named_files, named_folders
 from evoflock.api.resuming.objects import Reached
+from evoflock.models.tensors.given import Tensors
 from evoflock.objectives.command import Command
 from evoflock.objectives.function import Function
 from evoflock.objectives.reference import Reference
@@ -33,6 +34,8 @@ def _code(prepared: "Prepared") -> Iterator[tuple[str, Any]]:
     for role, given in (("objective", spec.objective), ("model", spec.model), ("strategy", spec.strategy.get("name"))):
         if given is not None and (Reference.parse(given) or not isinstance(given, str)):
             yield f"the {role}", Reference.parse(given) or given
+    if isinstance(tensors := prepared.assembled.source, Tensors):
+        yield from ((f"the {name}", getattr(tensors, name)) for name in ("loss", "metric", "schedule"))
     for name, parameter in prepared.assembled.parameters.items():
         if isinstance(parameter, Choice) and has_object(parameter.forms):
             yield f"space.{name}", parameter.options

@@ -34,7 +34,7 @@ def _conclude(objective: Searched, field: Field, report: bool) -> Finish:
         return conclude(objective.problem, field, report)
 
 
-def _describe(each: TrainedNetwork) -> dict[str, Any]:
+def describe(each: TrainedNetwork) -> dict[str, Any]:
     contender = each.contender
     params = contender.params if contender.start is None else {"x": contender.start.tolist()}
     again = {} if each.scheme == "search" else {"retrained": each.score}
@@ -113,5 +113,5 @@ def finish(
     for name in rivals.keys() & field.rivals.keys():
         tested.summary["baseline_details"][name]["starts"] = len(rivals[name])
     listed = ranking[: problem.training.finalists] if scheme == "search" else entered
-    brief = [{key: value for key, value in _describe(each).items() if key != "params"} for each in listed]
-    return Finish({"best": _describe(ranking[0]), "finalists": brief} | tested.summary, tested.files)
+    brief = [{key: value for key, value in describe(each).items() if key != "params"} for each in listed]
+    return Finish({"best": describe(ranking[0]), "finalists": brief} | tested.summary, tested.files)

@@ -75,6 +75,11 @@ class Model(ABC):
             return heads.Squared()
         return heads.Softmax() if self.task.kind == "multiclass" and len(self.task.targets) == 1 else heads.Logistic()
 
+    @property
+    def outputs(self) -> int | None:
+        """How many numbers a network gives for a row, where that is not the width of the targets."""
+        return None
+
     @abstractmethod
     def untuned(self, data: Any) -> Params:
         """The network without any search: the baseline, and what a weight search evolves."""
@@ -112,7 +117,7 @@ class Model(ABC):
 
     def design(self, params: Params) -> Design:
         hyper = self.hyper(params)
-        update = Update(**{setting.name: getattr(hyper, setting.name) for setting in fields(Update)})
+        update = Update(**{each.name: getattr(hyper, each.name) for each in fields(Update) if each.name != "schedule"})
         batch_size = 0 if hyper.optimizer == "lm" else hyper.batch_size
         return Design(self.architecture(hyper), update, batch_size, self.encoding(hyper))
 

@@ -57,7 +57,11 @@ class OwnModule(Model):
         return {"lr": {"low": 3e-4, "high": 3e-2, "log": True}}
 
     def architecture(self, hyper: ModuleHyper) -> Blueprint:
-        return Blueprint(type(self).factory, json.dumps(hyper.own, sort_keys=True), self.given)
+        return Blueprint(type(self).factory, self.named(hyper), self.given)
+
+    @staticmethod
+    def named(hyper: ModuleHyper) -> str:
+        return json.dumps(hyper.own, sort_keys=True)
 
     def encoding(self, hyper: ModuleHyper) -> Hashable:
         return hyper.scaling
@@ -70,10 +74,14 @@ class OwnModule(Model):
             return 1
 
     def check(self, space: Named, data: Table) -> None:
+        encoder = data.encoder(data.development, self.design(self.untuned(data)).encoding)
+        self.inputs = encoder.inputs(data.raw(data.development[:1])).shape[1]
+        self.check_module(space, data)
+
+    def check_module(self, space: Named, data: Table) -> None:
         if "lm" in getattr(space.parameters["optimizer"], "options", ()):
             raise InputError('The optimizer "lm" works with the built-in perceptrons only.')
         design = self.design(self.untuned(data))
-        self.inputs = data.encoder(data.development, design.encoding).inputs(data.raw(data.development[:1])).shape[1]
         try:
             reason = obstacle(design.architecture, self.inputs, self.task.outputs)
         except Exception as error:
@@ -88,9 +96,13 @@ class OwnModule(Model):
             self.notes.append(f"Your modules are trained one at a time, because torch.func cannot stack them: {reason}")
 
 
-def from_factory(factory: Any, space: Mapping[str, Any]) -> type[OwnModule]:
+def check_factory(factory: Any) -> None:
     if not callable(factory) or isinstance(factory, nn.Module):
         found = "a module that is already built" if callable(factory) else repr(factory)
         raise InputError(f"A model is a name, or a function from parameters to a torch.nn.Module, but it is {found}.")
+
+
+def from_factory(factory: Any, space: Mapping[str, Any]) -> type[OwnModule]:
+    check_factory(factory)
     parameters = {name: parse_parameter(name, each) for name, each in space.items()}
     return type("OwnModule", (OwnModule,), {"factory": staticmethod(factory), "given": parameters})

@@ -1,7 +1,7 @@
 """The search over hyperparameters, each candidate scored by cross-validation."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from safetensors import numpy as safetensors
@@ -12,7 +12,7 @@ from evoflock.models.finish.finalists import finish
 from evoflock.models.networks.model import Model
 from evoflock.models.problem import Problem
 from evoflock.models.searches.objective import ModelObjective, detail
-from evoflock.models.settings import ArchitectureTrainingSettings
+from evoflock.models.settings import ArchitectureTrainingSettings, TrainingSettings
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Workflow
 from evoflock.search.leaders import Leaders
@@ -30,7 +30,7 @@ CAN_CHANGE = ("lr", "weight_decay", "l2", "momentum", "rho", "label_smoothing", 
 
 class ArchitectureSearch(ModelObjective):
     name = "architecture"
-    Training = ArchitectureTrainingSettings
+    Training: ClassVar[type[TrainingSettings]] = ArchitectureTrainingSettings
     space: Named
 
     @classmethod
@@ -99,11 +99,15 @@ class ArchitectureSearch(ModelObjective):
         passes = [(each.trained.epochs - since) * problem.training.folds for each in networks]
         return Results.of(self.scores, np.array(scores)[:, : len(self.scores)], np.array(passes, float), details)
 
+    @property
+    def keeps_networks(self) -> bool:
+        return bool(self.problem.training.ensemble != "single")
+
     def evaluate(self, batch: Batch) -> Results:
         contenders = [Contender((batch.seeded_as(row),), params) for row, params in enumerate(batch.values)]
         if batch.stints:
             return self._stints(contenders, batch.stints)
-        kept = self.problem.training.ensemble != "single"
+        kept = self.keeps_networks
         networks = trained_networks(self.problem, "search", contenders, cutoffs=batch.cutoffs, keep_weights=kept)
         details = [detail(each.trained) for each in networks]
         for each, own in zip(networks, details, strict=True):

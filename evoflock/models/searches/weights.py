@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from evoflock.models.finish.finalists import finish
 from evoflock.models.networks.model import Model
 from evoflock.models.problem import Problem
 from evoflock.models.searches.objective import ModelObjective, detail
-from evoflock.models.settings import WeightTrainingSettings
+from evoflock.models.settings import TrainingSettings, WeightTrainingSettings
 from evoflock.models.stack.untrained import UntrainedLoss
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Workflow
@@ -30,7 +30,7 @@ WIDENED, REACH_OF_A_CONSTANT = 1.5, 0.25
 
 
 class WeightSearch(ModelObjective):
-    Training = WeightTrainingSettings
+    Training: ClassVar[type[TrainingSettings]] = WeightTrainingSettings
     name = "weights"
     default_strategy = "iga"
 
@@ -109,12 +109,14 @@ class WeightSearch(ModelObjective):
         passes = np.array([1.0 + trained.epochs for trained in stack])
         return Results.of(self.scores, losses[:, None], passes, details, improved)
 
-    def finish(self, leaders: Leaders, passes: float, finishing: Finishing) -> Workflow[Finish]:
-        training = self.problem.training
-        finalists = [
+    def finalists(self, leaders: Leaders) -> list[Contender]:
+        return [
             Contender(("finalist", int(trial)), self.params, int(trial), float(score), vector)
             for trial, vector, score in zip(leaders.trials, leaders.values, leaders.scores, strict=True)
-        ][: training.finalists]
+        ][: self.problem.training.finalists]
+
+    def finish(self, leaders: Leaders, passes: float, finishing: Finishing) -> Workflow[Finish]:
+        training, finalists = self.problem.training, self.finalists(leaders)
         # Random weights get the search's work as further starts, each allowed its full training.
         starts = len(finalists) + math.ceil(passes / (training.folds * training.epochs))
         rivals = [Contender(("random", n), self.params) for n in range(min(starts, MAX_RANDOM_STARTS))]

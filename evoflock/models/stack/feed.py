@@ -49,7 +49,7 @@ def pieces(rows: int) -> list[slice]:
 
 
 class Feed:
-    def __init__(self, folds: Sequence[Fold], device: torch.device) -> None:
+    def __init__(self, folds: Sequence[Fold], device: torch.device, outputs: int | None = None) -> None:
         self.device, self.folds = device, len(folds)
         width = max(fold.train.inputs.shape[-1] for fold in folds)
         self.train_sizes = [len(fold.train.inputs) for fold in folds]
@@ -59,7 +59,7 @@ class Feed:
         self._targets = self._tensor(np.concatenate([fold.train.targets for fold in folds]))
         weights = [fold.train.weights for fold in folds if fold.train.weights is not None]
         self._weights = self._tensor(np.concatenate(weights)) if weights else None
-        self.inputs, self.outputs = tuple(self._inputs.shape[1:]), self._targets.shape[1]
+        self.inputs, self.outputs = tuple(self._inputs.shape[1:]), outputs or self._targets.shape[1]
         constants = stacked([fold.constants for fold in folds])
         self.constants = None if constants is None else self._tensor(constants)
         self.columns = max(fold.columns for fold in folds)

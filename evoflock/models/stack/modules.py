@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,19 @@ from evoflock.search.space.parameters import Parameter, actual
 PROBE_ROWS = 3
 
 
+@dataclass(frozen=True, eq=False)
+class Example:
+    """Some rows of data that is not a table. A module may then return any tensor, or a tuple of them."""
+
+    inputs: Tensor
+    outputs: int
+    """How many classes or numbers there are to predict."""
+
+    @property
+    def row(self) -> int | tuple[int, ...]:
+        return self.inputs.shape[1] if self.inputs.ndim == 2 else tuple(self.inputs.shape[1:])
+
+
 @dataclass(frozen=True)
 class Blueprint:
     factory: Callable[..., nn.Module]
@@ -26,18 +39,24 @@ class Blueprint:
     """As JSON, so that it can be hashed and sorted."""
     space: Mapping[str, Parameter] = field(default_factory=dict, compare=False)
     """It has the objects that `params` name."""
+    example: Example | None = None
+
+    def rows(self, inputs: int) -> Tensor:
+        """To try a module on."""
+        return self.example.inputs.clone() if self.example else torch.randn(PROBE_ROWS, inputs)
 
     def build(self, inputs: int, outputs: int, seed: int = 0) -> nn.Module:
         """A new module on the CPU. The factory is given `inputs` and `outputs` if it has those parameters."""
         wanted = inspect.signature(self.factory).parameters
-        sizes = {name: size for name, size in (("inputs", inputs), ("outputs", outputs)) if name in wanted}
+        known = (self.example.row, self.example.outputs) if self.example else (inputs, outputs)
+        sizes = {name: size for name, size in zip(("inputs", "outputs"), known, strict=True) if name in wanted}
         with torch.random.fork_rng([]), torch.inference_mode(False), torch.no_grad():
             torch.default_generator.manual_seed(seed)
             module = self.factory(actual(json.loads(self.params), self.space), **sizes)
             if not isinstance(module, nn.Module):
                 raise TypeError(f"The factory must return a torch.nn.Module, but returned {module!r:.200}.")
             if any(nn.parameter.is_lazy(tensor) for tensor in module.parameters()):
-                module.eval()(torch.zeros(PROBE_ROWS, inputs))
+                module.eval()(self.example.inputs.clone() if self.example else torch.zeros(PROBE_ROWS, inputs))
         return module
 
 
@@ -49,11 +68,22 @@ def _tensors(module: nn.Module) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     return trained, {name: tensor for name, tensor in floats.items() if name not in trained}
 
 
-def _mapped(module: nn.Module, tensors: dict[str, Tensor], inputs: Tensor) -> Tensor:
-    def one(own: dict[str, Tensor], rows: Tensor) -> Any:
-        return functional_call(module, own, (rows,))
+def _usual(tensor: Tensor) -> dict[str, Any]:
+    """The even range with this tensor's mean and deviation, around which a search for initial weights looks."""
+    values = tensor.detach().double()
+    return {"centre": values.mean().item(), "spread": 3**0.5 * values.std(correction=0).item()}
 
-    return vmap(one, randomness="different")(tensors, inputs)  # type: ignore[no-any-return]
+
+def _call(module: nn.Module, tensors: dict[str, Tensor], rows: Tensor) -> Tensor:
+    """A row of numbers for each row."""
+    outputs = functional_call(module, tensors, (rows,))
+    if isinstance(outputs, Tensor):
+        return outputs.reshape(len(rows), -1)
+    return torch.cat([part.reshape(len(rows), -1) for part in outputs], dim=1)
+
+
+def _mapped(module: nn.Module, tensors: dict[str, Tensor], inputs: Tensor) -> Tensor:
+    return vmap(partial(_call, module), randomness="different")(tensors, inputs)
 
 
 @lru_cache(maxsize=1024)
@@ -61,16 +91,18 @@ def obstacle(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
     """Why these modules cannot be stacked, if they cannot. Raises if one does not even run alone."""
     module = blueprint.build(inputs, outputs)
     with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
-        shape = tuple(module.eval()(torch.randn(PROBE_ROWS, inputs)).shape)
-        if shape not in [(PROBE_ROWS, outputs), (PROBE_ROWS * outputs,)] or (len(shape) == 1 and outputs > 1):
+        rows = blueprint.rows(inputs)
+        found = module.eval()(rows.clone())
+        shapes = [(PROBE_ROWS, outputs), *[(PROBE_ROWS,)] * (outputs == 1)]
+        if not blueprint.example and (shape := tuple(found.shape)) not in shapes:
             raise ValueError(f"For {PROBE_ROWS} rows it must return shape ({PROBE_ROWS}, {outputs}), not {shape}.")
         trained, kept = _tensors(module)
         if not trained:
             raise ValueError("It has no weights to train.")
         pair = {name: torch.stack([tensor, tensor]) for name, tensor in (trained | kept).items()}
         try:
-            _mapped(module.train(), pair, torch.randn(2, PROBE_ROWS, inputs)).sum().backward()
-            _mapped(module.eval(), pair, torch.randn(2, PROBE_ROWS, inputs))
+            _mapped(module.train(), pair, torch.stack([rows, rows])).sum().backward()
+            _mapped(module.eval(), pair, torch.stack([rows, rows]))
         except Exception as error:
             return str(error).splitlines()[0][:200]
     return None
@@ -96,8 +128,8 @@ class ModuleBlock:
             outputs = _mapped(self.module, self.tensors, rows)
         else:
             each = [{name: tensor[at] for name, tensor in self.tensors.items()} for at in range(len(rows))]
-            outputs = torch.stack([functional_call(self.module, own, (x,)) for own, x in zip(each, rows, strict=True)])
-        return outputs.reshape(*rows.shape[:2], -1).mT
+            outputs = torch.stack([_call(self.module, own, x) for own, x in zip(each, rows, strict=True)])
+        return outputs.mT
 
 
 class ModuleStack(Stack):
@@ -110,7 +142,7 @@ class ModuleStack(Stack):
         for members, (blueprint, *_) in self.neighbours(architectures):
             module = blueprint.build(*self._sizes).to(frame.device)
             trained, kept = (
-                [flat.add(name, members, tuple(tensor.shape)) for name, tensor in tensors.items()]
+                [flat.add(name, members, tuple(tensor.shape), **_usual(tensor)) for name, tensor in tensors.items()]
                 for flat, tensors in zip((self.weights, self.statistics), _tensors(module), strict=True)
             )
             stacked = obstacle(blueprint, *self._sizes) is None

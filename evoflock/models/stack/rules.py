@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -36,12 +36,15 @@ class Update:
     averaging: float = 0.0
     """If not 0, the network that is validated and kept is a moving average of the weights, with this decay a step."""
     label_smoothing: float = 0.0
+    schedule: Callable[[int], float] | None = None
+    """A factor on the rate, from the number of epochs done."""
 
     def lr_in(self, epoch: int) -> float:
         """Epochs count from 1."""
+        rate = self.lr * float(self.schedule(epoch - 1)) if self.schedule else self.lr
         if not self.cosine_epochs:
-            return self.lr
-        return self.lr * (1 + math.cos(math.pi * min(1, (epoch - 1) / self.cosine_epochs))) / 2
+            return rate
+        return rate * (1 + math.cos(math.pi * min(1, (epoch - 1) / self.cosine_epochs))) / 2
 
 
 class Rows(NamedTuple):
@@ -97,7 +100,7 @@ class Gradient(Rule):
 
     def __init__(self, stack: Stack, head: Head, updates: Sequence[Update]) -> None:
         super().__init__(stack, head, updates)
-        self.annealed = any(update.cosine_epochs for update in updates)
+        self.annealed = any(update.cosine_epochs or update.schedule for update in updates)
         self.lr = self._setting([update.lr for update in updates])
         if len({update.cosine_epochs for update in updates}) > 1:
             self.lr = self.lr.expand_as(self.weights).clone()
@@ -179,7 +182,7 @@ class Adam(Gradient):
         self.moments = AdamMoments(self._zeros(), self._zeros(), self.weights.new_zeros(()))
         self.shared.append(self.moments.steps)
         self.direction = torch.zeros_like(self.weights)
-        self.kept = self._setting(self._kept_in(1)) if min(self._kept_in(1)) < 1 else None
+        self.kept = self._setting(self._kept_in(1)) if any(each.weight_decay for each in self.updates) else None
         if self.kept is not None and self.annealed:
             self.kept = self.kept.expand_as(self.weights if len(self.updates) > 1 else self.kept).clone()
 
