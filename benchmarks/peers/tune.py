@@ -12,7 +12,7 @@ from evoflock.cluster import quiet
 
 
 @contextmanager
-def _tuner(workers):
+def tuner(workers):
     """Starts Ray, and gives a function that runs a search on it."""
     folder = quiet.private_folder()
     os.environ.update(quiet.environment(folder, quiet.write_token(folder / "token")) | quiet.LOOPBACK)
@@ -40,7 +40,7 @@ def _tuner(workers):
 def tune_rate(trials, workers):
     """A trivial objective: trials a second from the first result to the last, and the seconds until the first."""
     began = time.time()
-    with _tuner(workers) as fit:
+    with tuner(workers) as fit:
         from ray import tune
 
         results = fit(
@@ -84,7 +84,7 @@ def asha(objective, trials, workers):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     problem, training, began = objective.problem, objective.problem.training, time.perf_counter()
     folds = plain.folds_of(problem, "search", problem.model.design(problem.model.untuned(problem.data)))
-    with _tuner(workers) as fit:
+    with tuner(workers) as fit:
         from ray import tune
         from ray.tune.search.optuna import OptunaSearch
 

@@ -108,7 +108,7 @@ def test_its_initial_weights_can_be_evolved(strategy):
     run = support.run(
         model=cnn, data=ef.Tensors((IMAGES, DIGITS)), search="weights", strategy=strategy, budget=300, training=training
     )
-    assert run.generations["best"].min() < run.generations["best"].iloc[0]
+    assert run.generations["mean"].min() < run.generations["mean"].iloc[0]
     assert accuracy(run.module(torch.tensor(IMAGES).float()), torch.tensor(DIGITS)) > 0.8
 
 
