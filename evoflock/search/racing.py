@@ -8,8 +8,8 @@ import numpy as np
 
 from evoflock.search.pruning import Cutoffs, Pruner
 
-DOUBT = 1.3
-"""Standard errors by which a candidate may trail. An equal of the leader is stopped at a fold one time in ten."""
+DOUBT = 0.7
+"""Standard errors by which a candidate may trail. An equal of the leader is stopped at a fold one time in four."""
 RIVALS = 6
 """So many of the best show how the difference between two good candidates varies from fold to fold."""
 

@@ -20,7 +20,7 @@ class Assembled:
     default_strategy: str | None = None
     """Its own, in place of what `auto` would choose."""
     defaults: dict[str, Any] = field(default_factory=dict)
-    """Its own `budget` and `strategy` table, where it has any."""
+    """Its own `budget` and `strategy` table, where it has any, and under `stints` further keys for such strategies."""
     cheap: bool = False
     """A generation takes about as long as a message to a worker."""
     keeps_files: bool = False

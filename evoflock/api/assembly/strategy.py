@@ -76,6 +76,7 @@ def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembl
             f"{objective.space.size:,}. Use separable or de."
         )
     wishes = assembled.defaults.get("strategy", {})
+    wishes = wishes | (assembled.defaults.get("stints", {}) if kind.trains_in_stints else {})
     wished = {key: value for key, value in wishes.items() if key in kind.Settings.model_fields}
     defaults = kind.defaults(objective.space, given) | wished
     settings = kind.Settings.parse({"horizon": budget} | defaults | given, "strategy")

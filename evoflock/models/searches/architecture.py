@@ -61,7 +61,11 @@ class ArchitectureSearch(ModelObjective):
             "steps": self.problem.training.epochs,
             "mutate": [n for n in self._can_change() if n in self.space.free],
         }
-        return own | {"strategy": wide | unpruned | in_stints | own.get("strategy", {}), "start": self._portfolio()}
+        return own | {
+            "strategy": wide | unpruned | own.get("strategy", {}),
+            "stints": in_stints,
+            "start": self._portfolio(),
+        }
 
     def _can_change(self) -> list[str]:
         """A parameter that goes to a user's factory may set a shape."""
