@@ -1,6 +1,6 @@
 """What changing one line gains: `create_study` against Optuna's, and `SearchCV` against `RandomizedSearchCV`.
 
-Every side has default settings. A study is timed as a whole script, from the start of its process.
+Every side has default settings. A study is timed as a whole script, and without its imports.
 """
 
 import math
@@ -22,7 +22,8 @@ import evoflock as ef
 from benchmarks.harness import Row, Side, alone, paired, seconds, table
 
 SCRIPT = """
-import numpy, optuna, {library}
+import time, numpy, optuna
+from {library} import create_study
 numpy.random.seed(0)
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -30,9 +31,10 @@ def objective(trial):
     sum(number * number for number in range({work}))
     return sum((trial.suggest_float(f"x{{at}}", -5, 5) - 1) ** 2 for at in range({parameters}))
 
-study = {library}.create_study()
+began = time.perf_counter()
+study = create_study()
 study.optimize(objective, n_trials={trials}, n_jobs={jobs})
-print(study.best_value)
+print(time.perf_counter() - began, study.best_value)
 """
 STUDIES = {
     "1,000 trivial trials of 2 parameters": {"work": 0, "parameters": 2, "trials": 1000, "jobs": 1},
@@ -40,7 +42,7 @@ STUDIES = {
     "40 CPU-bound trials, n_jobs=2": {"work": 4_000_000, "parameters": 4, "trials": 40, "jobs": 2},
     "200 CPU-bound trials, n_jobs=2": {"work": 4_000_000, "parameters": 4, "trials": 200, "jobs": 2},
 }
-CANDIDATES, SEEDS, LINES = 60, 5, 200_000
+CANDIDATES, SEEDS, REPEATS, LINES = 60, 5, 3, 200_000
 
 
 def study(library, settings):
@@ -48,7 +50,14 @@ def study(library, settings):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as printed:
         taken = seconds(subprocess.run, command, cwd=folder, stdout=printed, check=True)
         printed.seek(0)
-        return settings["trials"] / taken, float(printed.read())
+        return taken, *map(float, printed.read().split())
+
+
+def studies(settings):
+    """Medians of both sides, which take turns."""
+    repeats = REPEATS if settings["work"] * settings["trials"] < 5e8 else 1
+    turns = [[study(library, settings) for library in ("evoflock", "optuna")] for _ in range(repeats)]
+    return np.median(turns, axis=0).tolist()
 
 
 def _generated(rows, features, regression=False):
@@ -140,8 +149,8 @@ def printing(with_trial):
 
 def rows():
     for job, settings in STUDIES.items():
-        mine, theirs = (alone(study, library, settings, cores=2) for library in ("evoflock", "optuna"))
-        yield from paired(job, ["trials/s", "best loss"], mine, {"Optuna": theirs})
+        mine, theirs = map(Side, alone(studies, settings, cores=2).value)
+        yield from paired(job, ["s, the script", "s, the calls", "best loss"], mine, {"Optuna": theirs})
     yield Row("Printing from a trial", "µs a line", alone(printing, True), {"Without `trial`": alone(printing, False)})
     medians, peer = [], {"RandomizedSearchCV": Side(1)}
     for name in SEARCHES:

@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypedDict
 from uuid import uuid4
@@ -167,7 +167,8 @@ class Call:
         workflow = Stretch(self, shadow, self.objective, earlier).run(count, self.seconds_left)
         self.postponed = []
         try:
-            with closing(open_executor()) as executor:
+            # A callback must find the global generators as it would with workers.
+            with closing(open_executor()) as executor, nullcontext() if self.callbacks else self.objective.in_a_row():
                 [self.folder.stopped] = drive(executor, [workflow])
         except _Stopped:
             self.folder.stopped = "stopped: by the study's sampler, objective or callback"

@@ -23,7 +23,7 @@ from evoflock.search.strategy import Context
 from evoflock.strategies.samplers.learnt_space import LearntSpace, for_optuna, parameter_of
 from evoflock.strategies.surrogate.strategy import OPENING, Surrogate, SurrogateSettings
 
-RAMP, STEEP_FROM, STEEP_RAMP, LARGEST_BATCH = 32, 100, 6, 64
+RAMP, STEEP_FROM, STEEP_RAMP, LARGEST_BATCH = 32, 160, 2, 128
 EDGE = 1e-9
 """Optuna never draws the very end of a range, so objectives count on that: a share of 0, say, may be an error."""
 _one_thread_at_a_time = threading.Lock()

@@ -1,7 +1,5 @@
 """Finds the most promising new points of the cube, by mutating the best of a pool."""
 
-import math
-
 import numpy as np
 
 from evoflock.search.space.base import Array
@@ -9,10 +7,10 @@ from evoflock.strategies.cube import Cube
 from evoflock.strategies.surrogate.promise import Promise
 
 NEAR, FAR = 192, 128
-"""The mutants of the best trials, and the points from anywhere, for every `REFILL_EVERY` climbs."""
+"""The mutants of the best trials, and the points from anywhere, for every `REFILL_EVERY` that are chosen."""
 REFILL_EVERY = 4
-MOST_CLIMBS = 12
-"""Of more points than this, several are chosen from the pool after each climb."""
+DRAWS = 8
+"""A point that is not climbed to is the best of so many mutants."""
 POOL, PARENTS, CHILDREN = 128, 6, 96
 STEPS = (0.2, 0.1, 0.03)
 """The largest of each generation of mutants."""
@@ -44,7 +42,7 @@ class Climb:
     def _add(self, shares: Array) -> None:
         features = self.cube.features(shares)
         rows = {each.tobytes(): row for row, each in enumerate(features)}
-        if new := [row for key, row in rows.items() if key not in self.seen and key not in self._taken]:
+        if new := [row for key, row in rows.items() if not self._is_known(key)]:
             self.shares = np.vstack([self.shares, shares[new]])
             self.features = np.vstack([self.features, features[new]])
             self.scores = np.append(self.scores, self.promise(features[new]))
@@ -53,16 +51,40 @@ class Climb:
         order = np.argsort(-self.scores, kind="stable")[:POOL]
         self.shares, self.features, self.scores = self.shares[order], self.features[order], self.scores[order]
 
-    def best(self, leaders: Array, count: int, taken: Array) -> Array:
-        """So many new points, each chosen as if those before it had come out as predicted. `taken` are features."""
+    def _screened(self, leaders: Array, count: int) -> Array:
+        """Chance keeps these apart, at a small part of the cost of believing in each."""
+        parents = np.vstack([leaders, self.shares[:PARENTS]])
+        shares = self._mutants(parents, DRAWS * count, 0.003, 0.4)
+        features = self.cube.features(shares)
+        keys = [row.tobytes() for row in features]
+        scores, chosen = self.promise(features).reshape(count, DRAWS), []
+        for first, own in zip(range(0, len(shares), DRAWS), scores, strict=True):
+            new = (row for row in first + np.argsort(-own, kind="stable") if not self._is_known(keys[row]))
+            if (row := next(new, None)) is None:
+                chosen.append(self.random.random(self.cube.size))
+            else:
+                self._taken.add(keys[row])
+                chosen.append(shares[row])
+        return np.array(chosen)
+
+    def _is_known(self, key: bytes) -> bool:
+        return key in self.seen or key in self._taken
+
+    def best(self, leaders: Array, count: int, taken: Array, climbs: int) -> Array:
+        """So many new points. Up to `climbs` are each chosen as if those before it had come out as predicted.
+
+        `taken` are features.
+        """
         self._taken.update(row.tobytes() for row in taken)
-        chosen, stride = [], math.ceil(count / MOST_CLIMBS)
+        chosen = []
         for at in range(count):
-            if at % (REFILL_EVERY * stride) == 0:
+            if at == climbs:
+                return np.vstack([chosen, self._screened(leaders, count - at)])
+            if at % REFILL_EVERY == 0:
                 near = self._mutants(leaders, NEAR, 0.003, 0.4)
                 far = self.random.random((FAR, self.cube.size))
                 self._add(np.vstack([near, far]))
-            for largest in () if at % stride else STEPS[: 1 if at else None]:
+            for largest in STEPS[: 1 if at else None]:
                 self._keep()
                 if len(self.scores):
                     self._add(self._mutants(self.shares[:PARENTS], CHILDREN, largest / 30, largest))

@@ -18,6 +18,8 @@ from evoflock.strategies.surrogate.promise import FrontGain, Gain, Improvement, 
 OPENING, FEWEST_TOLD = 8, 4
 LOCAL_EVERY = 3
 """One trial in so many is chosen by a model of the best trial's neighbours."""
+CLIMBS_OF_MANY = 4
+"""When more than a round is proposed at once, the others are only screened."""
 
 _threads = ThreadpoolController()
 
@@ -61,7 +63,7 @@ class Surrogate(Strategy):
         table = self.history.final_losses()
         return FrontGain(losses, history.final_losses()[history.feasible], table[self.history.leaders()], random)
 
-    def _modelled(self, count: int, random: np.random.Generator) -> Array:
+    def _modelled(self, count: int, climbs: int, random: np.random.Generator) -> Array:
         history = self.models.remembered(len(self.history))
         losses, conditions = self.models.of_losses(history, random), self.models.of_conditions(history)
         if not losses and not conditions:
@@ -72,7 +74,7 @@ class Surrogate(Strategy):
             promise, waiting = Promise(gain, conditions, history), np.vstack([*self._pending.values(), chosen])
             promise.believe(self.cube.features(waiting))
             climb = Climb(self.cube, promise, self._seen, random, reach)
-            return np.vstack([chosen, climb.best(leaders, count, self.cube.features(chosen))])
+            return np.vstack([chosen, climb.best(leaders, count, self.cube.features(chosen), climbs)])
 
         local_count = (self._asked + count) // LOCAL_EVERY - self._asked // LOCAL_EVERY
         if local_count and len(losses) == 1 and (local := self.models.near_the_best(losses[0].shape)):
@@ -82,14 +84,14 @@ class Surrogate(Strategy):
         return chosen
 
     def ask(self, round: int) -> Values:
-        return self._ask(round, self.settings.round_size(self._asked))
+        return self._ask(round, count := self.settings.round_size(self._asked), count)
 
-    def _ask(self, round: int, count: int) -> Values:
+    def _ask(self, round: int, count: int, climbs: int) -> Values:
         if self._asked < OPENING or len(self.history) < FEWEST_TOLD:
             return self.cube.values(self._spread_out(count))
         # BLAS gives other last bits with more threads.
         with _threads.limit(limits=1):
-            return self.cube.values(self._modelled(count, self.random(round)))
+            return self.cube.values(self._modelled(count, climbs, self.random(round)))
 
     def recall(self, round: int) -> None:
         """`will_score` tells it all that it needs."""
@@ -114,6 +116,6 @@ class Surrogate(Strategy):
         """So many candidates, for the trials from `first` on, while those `waiting` are being scored."""
         self.will_score(first, waiting)
         self._asked = first
-        proposed = self._ask(first, count)
+        proposed = self._ask(first, count, count if count <= self.settings.population else CLIMBS_OF_MANY)
         del self._pending[first]
         return proposed
