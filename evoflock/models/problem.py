@@ -119,7 +119,7 @@ class Problem:
     def _work(self, design: Design) -> int:
         rows = min(design.batch_size or len(self.data.development), len(self.data.development))
         # Below 32 rows the cost is in the weights, not the rows.
-        return self.model.size(design, self.data) * max(32, rows)
+        return self.model.work(design, self.data) * max(32, rows)
 
     def train(
         self,

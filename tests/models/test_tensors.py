@@ -142,3 +142,16 @@ def test_bad_input_is_refused_before_any_trial(given, settings, message, tmp_pat
     with pytest.raises(ef.InputError, match=message):
         support.run(**{"model": cnn, "data": ef.Tensors(**{"train": (IMAGES, DIGITS)} | given)} | settings)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "usual", [nn.CrossEntropyLoss(), nn.MSELoss(), nn.CrossEntropyLoss(label_smoothing=0.2)], ids=repr
+)
+def test_a_usual_loss_trains_as_it_does_through_autograd(usual):
+    targets = np.eye(10)[DIGITS] if isinstance(usual, nn.MSELoss) else DIGITS
+    settings = {"model": cnn, "budget": 2, "space": {"optimizer": "sgd"}, "training": {"epochs": 2}}
+    runs = [
+        support.run(data=ef.Tensors((IMAGES, targets), loss=loss), **settings)
+        for loss in (usual, lambda *pair: usual(*pair))
+    ]
+    assert runs[0].best_score == pytest.approx(runs[1].best_score, rel=1e-4)

@@ -215,5 +215,5 @@ def test_an_infinite_choice_reaches_the_function_and_comes_back_from_the_folder(
 
 
 def test_a_library_that_is_not_installed_is_left_out_of_the_versions(monkeypatch):
-    monkeypatch.setattr("evoflock.api.running.conduct.LIBRARIES", ("numpy", "no-such-library"))
+    monkeypatch.setattr("evoflock.api.running.ending.LIBRARIES", ("numpy", "no-such-library"))
     assert set(minimize(lambda p: p["x"], X, budget=2).result["versions"]) == {"Python", "numpy"}

@@ -100,6 +100,10 @@ class Model(ABC):
     def size(self, design: Design, data: Any) -> int:
         """About how many multiplications one row costs; for a dense network, its weights."""
 
+    def work(self, design: Design, data: Any) -> int:
+        """What a row costs a stack, in the units of `size`."""
+        return self.size(design, data)
+
     def override(self, base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         """A `[space]` table with some entries replaced."""
         return {**base, **changes}

@@ -73,7 +73,7 @@ class WeightSearch(ModelObjective):
     def _untrained(self) -> UntrainedLoss:
         model, design = self.problem.model, self.design
         feed = self.problem.prepared("inner", design.encoding).feed
-        work = model.size(design, self.problem.data)
+        work = model.work(design, self.problem.data)
         return UntrainedLoss(model.stack, design.architecture, feed, model.head, design.update.l2, work)
 
     def stacks(self, batch: Batch) -> list[Array]:

@@ -1,8 +1,9 @@
-"""A user's `torch.nn` modules as a stack: through `torch.func.vmap` where that works, and else one at a time."""
+"""A user's `torch.nn` modules as a stack: as a chain or through `torch.func.vmap`, or else one at a time."""
 
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -12,8 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
+from evoflock.models.stack.chain import Chain
 from evoflock.models.stack.flat import Slot
 from evoflock.models.stack.network import Frame, Stack
+from evoflock.models.stack.runtime import quiet_vmap
 from evoflock.search.space.parameters import Parameter, actual
 
 PROBE_ROWS = 3
@@ -90,7 +93,7 @@ def _mapped(module: nn.Module, tensors: dict[str, Tensor], inputs: Tensor) -> Te
 def obstacle(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
     """Why these modules cannot be stacked, if they cannot. Raises if one does not even run alone."""
     module = blueprint.build(inputs, outputs)
-    with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
+    with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad(), quiet_vmap():
         rows = blueprint.rows(inputs)
         found = module.eval()(rows.clone())
         shapes = [(PROBE_ROWS, outputs), *[(PROBE_ROWS,)] * (outputs == 1)]
@@ -108,6 +111,22 @@ def obstacle(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
     return None
 
 
+@lru_cache(maxsize=1024)
+def chains(blueprint: Blueprint, inputs: int, outputs: int) -> dict[bool, Chain] | None:
+    """For training and for predicting, if these modules are chains and the latter gives what they give."""
+    with torch.random.fork_rng([]), torch.inference_mode(False), torch.no_grad(), suppress(Exception):
+        rows, modes = blueprint.rows(inputs), (True, False)
+        found = {mode: Chain(blueprint.build(inputs, outputs).train(mode), rows) for mode in modes}
+        pair = [blueprint.build(inputs, outputs, seed).eval() for seed in (0, 1)]
+        first, second = (trained | kept for trained, kept in map(_tensors, pair))
+        tensors = {name: torch.stack([first[name], second[name]]) for name in first}
+        expected = torch.stack([module(rows.clone()).reshape(len(rows), -1).mT for module in pair])
+        found[True](torch.stack([rows, rows]), {name: tensor.clone() for name, tensor in tensors.items()})
+        if torch.allclose(found[False](torch.stack([rows, rows]), tensors), expected, rtol=1e-3, atol=1e-5):
+            return found
+    return None
+
+
 @dataclass
 class ModuleBlock:
     """Neighbouring members built from one blueprint."""
@@ -116,15 +135,18 @@ class ModuleBlock:
     members: slice
     module: nn.Module
     stacked: bool
+    chains: Mapping[bool, Chain] | None
     trained: list[Slot]
     kept: list[Slot]
     tensors: dict[str, Tensor]
 
     def forward(self, inputs: Tensor, training: bool) -> Tensor:
+        rows = inputs[self.members]
+        if self.chains:
+            return self.chains[training](rows, self.tensors)
         if self.module.training != training:
             self.module.train(training)
-        rows = inputs[self.members]
-        if self.stacked:
+        if self.stacked and len(rows) > 1:
             outputs = _mapped(self.module, self.tensors, rows)
         else:
             each = [{name: tensor[at] for name, tensor in self.tensors.items()} for at in range(len(rows))]
@@ -145,10 +167,10 @@ class ModuleStack(Stack):
                 [flat.add(name, members, tuple(tensor.shape), **_usual(tensor)) for name, tensor in tensors.items()]
                 for flat, tensors in zip((self.weights, self.statistics), _tensors(module), strict=True)
             )
-            stacked = obstacle(blueprint, *self._sizes) is None
-            self._blocks.append(
-                ModuleBlock(blueprint, slice(members.start, members.stop), module.train(), stacked, trained, kept, {})
-            )
+            chained = chains(blueprint, *self._sizes)
+            ways = bool(chained) or obstacle(blueprint, *self._sizes) is None, chained
+            places = slice(members.start, members.stop)
+            self._blocks.append(ModuleBlock(blueprint, places, module.train(), *ways, trained, kept, {}))
         self._leaves: list[Tensor] = []
         self._grad_views = [slot.of(self.grads) for block in self._blocks for slot in block.trained]
         for block in self._blocks:
@@ -176,7 +198,8 @@ class ModuleStack(Stack):
         with torch.set_grad_enabled(training):
             # A module may change its input in place.
             inputs = inputs.clone()
-            self._outputs = torch.cat([block.forward(inputs, training) for block in self._blocks])
+            outputs = [block.forward(inputs, training) for block in self._blocks]
+            self._outputs = torch.cat(outputs) if outputs[1:] else outputs[0]
         return self._outputs
 
     def backward(self, slopes: Tensor) -> None:

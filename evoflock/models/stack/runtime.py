@@ -1,6 +1,7 @@
 """Torch's global settings while a stack computes. The caller gets its own back afterwards."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -24,6 +25,14 @@ def _deterministic_cuda() -> Iterator[None]:
 
 
 @contextmanager
+def quiet_vmap() -> Iterator[None]:
+    """Where it lacks a rule it loops, and asks the user to tell torch's makers."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "There is a performance drop")
+        yield
+
+
+@contextmanager
 def computing(autograd: bool = False, device: torch.device = CPU) -> Iterator[None]:
     """One thread, so that results do not depend on the machine's cores; and no slow denormal numbers."""
     threads, flushing = torch.get_num_threads(), bool(_DENORMAL == 0)
@@ -38,6 +47,7 @@ def computing(autograd: bool = False, device: torch.device = CPU) -> Iterator[No
         restore.enter_context(torch.inference_mode(not autograd))
         if autograd:
             restore.enter_context(torch.no_grad())
+            restore.enter_context(quiet_vmap())
             # A user's module draws from torch's global generator.
             restore.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
         yield

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.func import vmap
+from torch.nn import functional
 
 from evoflock.models.stack.heads import Head
 from evoflock.models.stack.runtime import computing
@@ -16,6 +17,15 @@ from evoflock.search.results import Score
 from evoflock.search.space.base import Array
 
 Measure = Callable[[Any, Any], Any]
+
+
+def cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
+    return functional.cross_entropy(outputs, targets.long())
+
+
+def squared_error(outputs: Any, targets: Any) -> Tensor:
+    flat = Layout.flat(outputs)
+    return functional.mse_loss(flat, Layout.flat(targets).view_as(flat))
 
 
 class OwnLoss(Head):
@@ -56,6 +66,29 @@ class OwnLoss(Head):
 
     def curvature(self, outputs: Tensor) -> Tensor:
         raise NotImplementedError("A user's loss gives no curvature.")
+
+
+class _CrossEntropy(OwnLoss):
+    def slope(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return outputs.softmax(dim=1).scatter_(1, targets.long(), -1, reduce="add")
+
+
+class _SquaredError(OwnLoss):
+    def slope(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return (outputs - targets).mul_(2 / outputs.shape[1])
+
+
+def head_for(loss: Measure, outputs: Layout, targets: Layout, truth: Array) -> OwnLoss:
+    """The two usual losses have their slopes written out, which for a small module saves a third of a step."""
+    is_plain = type(loss) is nn.CrossEntropyLoss and loss.weight is None and not loss.label_smoothing
+    is_plain = is_plain and getattr(loss, "reduction", "") == "mean" and getattr(loss, "ignore_index", 0) < 0
+    is_one_class = targets.shapes == ((),) and len(outputs.shapes[0]) == 1 and truth.min() >= 0
+    if (is_plain or loss in (cross_entropy, functional.cross_entropy)) and is_one_class:
+        return _CrossEntropy(loss, outputs, targets)
+    is_squared = loss is functional.mse_loss or (type(loss) is nn.MSELoss and loss.reduction == "mean")
+    if loss is squared_error or (is_squared and outputs.shapes == targets.shapes):
+        return _SquaredError(loss, outputs, targets)
+    return OwnLoss(loss, outputs, targets)
 
 
 class OwnMetric(PredictionTask):

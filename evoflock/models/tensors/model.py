@@ -1,18 +1,20 @@
 """A user's factory of modules as a model for tensors."""
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
+from torch import Tensor
 
 from evoflock.models.networks.model import Design
 from evoflock.models.networks.own_module import ModuleHyper, OwnModule
 from evoflock.models.stack.modules import Blueprint, Example
 from evoflock.models.stack.runtime import computing
-from evoflock.models.tensors.criterion import OwnLoss, OwnMetric
+from evoflock.models.tensors.criterion import OwnLoss, OwnMetric, cross_entropy, head_for, squared_error
 from evoflock.models.tensors.data import TensorData
 from evoflock.models.tensors.given import Tensors
 from evoflock.models.tensors.layout import Layout
@@ -22,15 +24,26 @@ from evoflock.search.space.base import Params
 from evoflock.search.space.named import Named
 from evoflock.search.space.parameters import parse_parameter
 
-PROBE_ROWS = 3
+PROBE_ROWS, VALUE_WORK = 3, 12
 
 
-def _cross_entropy(outputs: Any, targets: Any) -> Any:
-    return functional.cross_entropy(outputs, targets.long())
+@lru_cache(maxsize=1024)
+def _values_in_a_row(blueprint: Blueprint) -> int:
+    """That a forward pass keeps for the backward one, apart from the weights."""
+    module, kept = blueprint.build(0, 0), dict[int, int]()
 
+    def count(tensor: Tensor) -> Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.numel()
+        return tensor
 
-def _squared_error(outputs: Any, targets: Any) -> Any:
-    return functional.mse_loss(Layout.flat(outputs), Layout.flat(targets).view_as(Layout.flat(outputs)))
+    with (
+        computing(autograd=True),
+        torch.enable_grad(),
+        torch.autograd.graph.saved_tensors_hooks(count, lambda same: same),
+    ):
+        module(rows := blueprint.rows(0))
+    weights = {tensor.untyped_storage().data_ptr() for tensor in module.parameters()}
+    return sum(size for place, size in kept.items() if place not in weights) // len(rows)
 
 
 def _score(given: Tensors, direction: Any) -> Score:
@@ -54,7 +67,7 @@ class TensorModule(OwnModule):
         inputs = torch.from_numpy(data.raw(rows))
         outputs = int(data.truth.max()) + 1 if data.are_classes else data.targets.width
         self.example = Example(inputs, outputs)
-        loss = given.loss or (_cross_entropy if data.are_classes else _squared_error)
+        loss = given.loss or (cross_entropy if data.are_classes else squared_error)
         score = _score(given, direction)
         try:
             super().__init__(self._try_out(data, loss, given.metric or loss, score))
@@ -72,7 +85,7 @@ class TensorModule(OwnModule):
         design.update.lr_in(1)
         with computing(autograd=True):
             outputs = design.architecture.build(0, 0).eval()(self.example.inputs.clone())
-            self._head = OwnLoss(loss, Layout.of(outputs), data.targets)
+            self._head = head_for(loss, Layout.of(outputs), data.targets, data.truth)
             columns = Layout.flat(outputs).mT, torch.from_numpy(data.truth[data.development[:PROBE_ROWS]]).mT
             if (shape := tuple(self._head.of_one(*columns).shape)) != ():
                 raise InputError(f"The loss must be one number, a batch's mean, but it has the shape {shape}.")
@@ -96,6 +109,12 @@ class TensorModule(OwnModule):
     def design(self, params: Params) -> Design:
         design = super().design(params)
         return replace(design, update=replace(design.update, schedule=self.schedule))
+
+    def work(self, design: Design, data: Any) -> int:
+        """A stack gains only while its values stay in the cache, and a convolution has many for few weights."""
+        with suppress(Exception):
+            return self.size(design, data) + VALUE_WORK * _values_in_a_row(design.architecture)
+        return 1
 
     def encoding(self, hyper: ModuleHyper) -> Hashable:
         return None

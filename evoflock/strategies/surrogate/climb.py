@@ -76,7 +76,7 @@ class Climb:
         `taken` are features.
         """
         self._taken.update(row.tobytes() for row in taken)
-        chosen = []
+        chosen: list[Array] = []
         for at in range(count):
             if at == climbs:
                 return np.vstack([chosen, self._screened(leaders, count - at)])
