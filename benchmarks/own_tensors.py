@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 import evoflock as ef
-from benchmarks.harness import Row, alone, search_seconds, seconds
+from benchmarks.harness import Row, Side, alone, search_seconds, seconds
 
 MEMBERS, EPOCHS, BATCH, ROWS = 16, 4, 32, 1024
 
@@ -88,6 +88,13 @@ def loop(name):
     return 4 / seconds(lambda: [train(EPOCHS) for _ in range(4)])
 
 
+def in_turn(name):
+    """The better of two turns for each side."""
+    turns = [(ours(name), loop(name)) for _ in range(2)]
+    return [max(side) for side in zip(*turns, strict=True)]
+
+
 def rows():
     for name in MODULES:
-        yield Row(name, "networks/s", alone(ours, name), {"torch.nn loop": alone(loop, name)})
+        mine, theirs = map(Side, alone(in_turn, name).value)
+        yield Row(name, "networks/s", mine, {"torch.nn loop": theirs})

@@ -85,6 +85,13 @@ def _call(module: nn.Module, tensors: dict[str, Tensor], rows: Tensor) -> Tensor
     return torch.cat([part.reshape(len(rows), -1) for part in outputs], dim=1)
 
 
+def _by_member(tensor: Tensor) -> Sequence[Tensor]:
+    """An index's gradient is as large as the whole tensor. But only an index may be changed in place."""
+    if len(tensor) == 1:
+        return [tensor.squeeze(0)]
+    return tensor.unbind() if tensor.requires_grad else [tensor[at] for at in range(len(tensor))]
+
+
 def _mapped(module: nn.Module, tensors: dict[str, Tensor], inputs: Tensor) -> Tensor:
     return vmap(partial(_call, module), randomness="different")(tensors, inputs)
 
@@ -149,7 +156,8 @@ class ModuleBlock:
         if self.stacked and len(rows) > 1:
             outputs = _mapped(self.module, self.tensors, rows)
         else:
-            each = [{name: tensor[at] for name, tensor in self.tensors.items()} for at in range(len(rows))]
+            parts = {name: _by_member(tensor) for name, tensor in self.tensors.items()}
+            each = [{name: own[at] for name, own in parts.items()} for at in range(len(rows))]
             outputs = torch.stack([_call(self.module, own, x) for own, x in zip(each, rows, strict=True)])
         return outputs.mT
 
@@ -203,5 +211,8 @@ class ModuleStack(Stack):
         return self._outputs
 
     def backward(self, slopes: Tensor) -> None:
-        grads = torch.autograd.grad(self._outputs, self._leaves, slopes, materialize_grads=True)
+        # Given the slopes themselves, torch would import SymPy to compare their shapes, which takes a second.
+        with torch.enable_grad():
+            total = (self._outputs * slopes).sum()
+        grads = torch.autograd.grad(total, self._leaves, materialize_grads=True)
         torch._foreach_copy_(self._grad_views, grads)

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evoflock.models.networks.model import Design
+from evoflock.models.networks.model import MAX_WEIGHTS, Design
 from evoflock.models.networks.own_module import ModuleHyper, OwnModule
-from evoflock.models.stack.modules import Blueprint, Example
+from evoflock.models.stack.modules import Blueprint, Example, obstacle
 from evoflock.models.stack.runtime import computing
 from evoflock.models.tensors.criterion import OwnLoss, OwnMetric, cross_entropy, head_for, squared_error
 from evoflock.models.tensors.data import TensorData
@@ -113,6 +113,8 @@ class TensorModule(OwnModule):
     def work(self, design: Design, data: Any) -> int:
         """A stack gains only while its values stay in the cache, and a convolution has many for few weights."""
         with suppress(Exception):
+            if obstacle(design.architecture, self.inputs, self.task.outputs):
+                return MAX_WEIGHTS
             return self.size(design, data) + VALUE_WORK * _values_in_a_row(design.architecture)
         return 1
 
