@@ -7,7 +7,7 @@ from torch.nn import functional
 import evoflock as ef
 from benchmarks.harness import Row, Side, alone, search_seconds, seconds
 
-MEMBERS, EPOCHS, BATCH, ROWS = 16, 4, 32, 1024
+MEMBERS, EPOCHS, BATCH, ROWS = 16, 8, 32, 1024
 
 
 def _convolutions(channels, *filters, side):
@@ -52,6 +52,10 @@ MODULES = {
 }
 
 
+SLOW = ("MLP 256-512-256", "CNN of 16 and 32 filters, 3×32×32")
+"""Of these only 4 are trained, to save time. Each fills a stack by itself."""
+
+
 def _data(row):
     random = torch.Generator().manual_seed(0)
     return [
@@ -63,9 +67,10 @@ def _data(row):
 def ours(name):
     row, make = MODULES[name]
     settings = {"model": lambda params: make(), "data": ef.Tensors(*_data(row)), "space": {"batch_size": BATCH}}
-    settings["strategy"] = {"name": "random", "population": MEMBERS, "pruning": False}
+    members = 4 if name in SLOW else MEMBERS
+    settings["strategy"] = {"name": "random", "population": members, "pruning": False}
     search_seconds(**settings, budget=1, training={"epochs": 1, "stack": 1})
-    return MEMBERS / search_seconds(**settings, budget=MEMBERS, training={"epochs": EPOCHS, "patience": 0})
+    return members / search_seconds(**settings, budget=members, training={"epochs": EPOCHS, "patience": 0})
 
 
 def loop(name):

@@ -89,6 +89,11 @@ class StudyFolder:
             self._is_open = self._is_due = True
             try:
                 yield
+            except KeyboardInterrupt:
+                # The run stays interrupted, and is not concluded at exit.
+                self._is_due = False
+                write_trials(self.folder)
+                raise
             finally:
                 self._is_open = False
                 self._seconds += time.monotonic() - began

@@ -1,5 +1,6 @@
 """One seed gives one study: at any `n_jobs`, on Ray, and after a kill."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -144,6 +145,8 @@ def test_a_script_of_several_calls_passes_over_those_that_had_ended():
 
     with pytest.raises(KeyboardInterrupt):
         script("run", 10)
+    gc.collect()
+    assert ef.load("run").status == "interrupted"
     assert script("run") == script("calm")
 
 
