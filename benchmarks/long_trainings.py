@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits
 from torch import nn
 from torch.nn import functional
 
@@ -28,11 +28,14 @@ def rows_of(problem):
     if problem == "digits":
         inputs, targets = load_digits(return_X_y=True)
         inputs, targets = torch.tensor(inputs / 16).float(), torch.tensor(targets)
+    elif problem == "breast cancer":
+        inputs, targets = map(torch.tensor, load_breast_cancer(return_X_y=True))
+        inputs = ((inputs - inputs.mean(dim=0)) / inputs.std(dim=0)).float()
     else:
-        frame = table(2400, 12, seed=5)
+        frame = table(1200, 20, seed=9)
         inputs, targets = torch.tensor(frame.drop(columns="y").to_numpy()).float(), torch.tensor(frame["y"].to_numpy())
     order = torch.randperm(len(inputs), generator=torch.Generator().manual_seed(0))
-    return [(inputs[part], targets[part]) for part in (order[600:], order[:600])]
+    return [(inputs[part], targets[part]) for part in reversed(order.tensor_split([len(order) // 3]))]
 
 
 def network(params, inputs, outputs):
@@ -157,7 +160,7 @@ def rows():
             ours, peer = (Side(median(each[at] for each in side)) for side in (mine, theirs))
             remark = ", ".join(f"{a[at]:.3g}/{b[at]:.3g}" for a, b in zip(mine, theirs, strict=True))
             yield Row(job, unit, ours, {"Ray Tune": peer}, f"by seed: {remark}")
-    for problem in ("digits", "generated"):
+    for problem in ("breast cancer", "generated"):
         shares = [alone(halving, problem, seed).value for seed in range(SEEDS)]
         remark = f"by seed: {', '.join(f'{share:.2f}' for share in shares)}"
         yield Row(

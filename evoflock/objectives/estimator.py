@@ -45,6 +45,8 @@ class Folds:
 class CrossValidation(Function):
     """A candidate's metrics are its figures by fold. If it is stopped early, its score is the one expected of it."""
 
+    is_rough = True
+
     def __init__(
         self, folds: Folds, space: Space, to_params: Callable[[Params], Params], metric: str | None, seed: int
     ) -> None:

@@ -55,6 +55,8 @@ class Objective(ABC):
 
     space: Space
     scores: tuple[Score, ...]
+    is_rough = False
+    """Known to differ by chance between near points."""
     max_passes = 1.0
     """The most that one evaluation can cost, descents aside."""
 

@@ -77,6 +77,8 @@ class Context:
     island: int = 0
     start: Sequence[Any] = ()
     """The user's points, which take the places of the first candidates."""
+    rough: bool = False
+    """Near points differ mostly by chance, so there is nothing to polish."""
 
     @property
     def objectives(self) -> int:

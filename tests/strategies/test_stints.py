@@ -68,7 +68,7 @@ def test_hyperband_never_trains_a_step_twice_and_promotes_only_the_best():
     run = support.minimize(counting, SPACE, strategy=HYPERBAND, budget=80, start=[{"rate": 0.5}])
     trials = run.trials
     assert set(trained.values()) == {1}
-    assert len(trained) == run.result["passes"] < 0.25 * STEPS * (trials["since"] == 0).sum()
+    assert len(trained) == run.result["passes"] < 0.5 * STEPS * (trials["since"] == 0).sum()
     assert (sorted(set(trials["until"])), trials["rate"][0]) == ([1, 4, 13, 40], 0.5)
     first = trials[trials["until"] == 1]
     assert first["score"][first["trial"].isin(trials["parent"])].median() < first["score"].median()

@@ -22,7 +22,8 @@ class Recipe:
     """Points to try first."""
 
     def make(self, objective: Objective, island: int = 0) -> Any:
-        return self.kind(Context(objective.space, self.seed, objective.scores, island, self.start), self.settings)
+        context = Context(objective.space, self.seed, objective.scores, island, self.start, objective.is_rough)
+        return self.kind(context, self.settings)
 
 
 class Evolution(Enum):

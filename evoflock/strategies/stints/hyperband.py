@@ -1,14 +1,17 @@
-"""Pause and promote: successive halving that never waits for a rung to fill (Li and others, 2020).
+"""Pause and promote: Hyperband that never waits for a rung to fill (Li and others, 2018 and 2020).
 
-Every training pauses at each rung, and goes on from its checkpoint once it is among the best there. New ones come from
+A training pauses at each rung, and goes on from its checkpoint once it is among the best there. New ones come from
 the Gaussian process that `auto` uses.
 """
 
 from bisect import insort
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from evoflock.search.results import Detail, Results
@@ -21,6 +24,7 @@ from evoflock.strategies.surrogate.strategy import Surrogate, SurrogateSettings
 
 HOPEFUL = 2
 """A paused training keeps its checkpoint while it is within so many times the places that go on."""
+FEWEST_MODELLED = 8
 
 
 class HyperbandSettings(StrategySettings):
@@ -35,6 +39,14 @@ class HyperbandSettings(StrategySettings):
         return 100
 
 
+class Training(NamedTuple):
+    params: Params
+    bracket: int
+    """The step of its first rung. It is compared only with others that began so."""
+    results: dict[int, Results]
+    """By the step of each rung that it has reached."""
+
+
 class Hyperband(InStints):
     Settings = HyperbandSettings
     most_genes = Surrogate.most_genes
@@ -44,46 +56,68 @@ class Hyperband(InStints):
         self.ahead = settings.ahead
         steps = (round(settings.steps / settings.prune_factor**below) for below in range(settings.rungs))
         self._rungs = sorted({max(1, step) for step in steps})
-        self._reached: dict[int, list[Paused]] = {step: [] for step in self._rungs[:-1]}
+        self._reached: dict[tuple[int, int], list[Paused]] = defaultdict(list)
+        """By bracket and step."""
         self._waiting: set[int] = set()
         """The trials that may yet be promoted."""
-        self._points: dict[str, Params] = {}
-        self._latest: dict[str, Results] = {}
-        """By point: how its furthest stint came out."""
+        self._trainings: dict[str, Training] = {}
+        self._steps_given = dict.fromkeys(self._rungs[:-1] or self._rungs, 0)
+        """To each bracket."""
         self._unvisited = self.space.visits(context.seed)
 
-    def _places(self, step: int) -> int:
-        reached = len(self._reached[step])
-        return max(reached // self.settings.prune_factor, int(reached > 1 or self._unvisited.exhausted))
+    def _places(self, reached: Sequence[Paused]) -> int:
+        return max(len(reached) // self.settings.prune_factor, int(len(reached) > 1 or self._unvisited.exhausted))
+
+    def _stint(self, bracket: int, since: int, until: int, parent: int | None = None) -> Stint:
+        self._steps_given[bracket] += until - since
+        return Stint(since, until, until == self._rungs[-1], parent)
 
     def _promotions(self) -> list[tuple[Params, Stint]]:
         due = [
-            (each.params, Stint(since, until, until == self._rungs[-1], each.trial))
+            (each, bracket, since, until)
             for since, until in reversed(list(pairwise(self._rungs)))
-            for each in self._reached[since][: self._places(since)]
+            for bracket in self._steps_given
+            for each in self._reached[bracket, since][: self._places(self._reached[bracket, since])]
             if each.trial in self._waiting
         ]
-        return due[: self.settings.population]
+        return [(each.params, self._stint(*span, each.trial)) for each, *span in due[: self.settings.population]]
+
+    def _evidence(self) -> tuple[list[Params], list[Results]]:
+        """At the highest rung that enough have reached, since early losses favour what learns quickly."""
+        trainings = [each for each in self._trainings.values() if each.results]
+        enough = (
+            step for step in self._rungs if sum(max(each.results) >= step for each in trainings) >= FEWEST_MODELLED
+        )
+        step, points, results = max(enough, default=self._rungs[0]), [], []
+        for each in trainings:
+            found = each.results[min((rung for rung in each.results if rung >= step), default=max(each.results))]
+            if max(each.results) >= step or np.isnan(found.losses[0, 0]):
+                points.append(each.params)
+                results.append(replace(found, details=[found.each_detail()[0] | Detail(pruned=False)]))
+        return points, results
+
+    def _next_bracket(self) -> int:
+        """Each gets `prune_factor` times the steps of the one below, whose first losses say less."""
+        return min(self._steps_given, key=lambda step: self._steps_given[step] / step)
 
     def _proposals(self, count: int) -> Values:
-        """A training that was stopped early has the loss of that step, which is as a rule worse than a later one's."""
-        context = Context(self.space, derive_seed(self.context.seed, "proposals"), self.context.scores)
+        context = Context(self.space, derive_seed(self.context.seed, "proposals"), self.context.scores, rough=True)
         model = Surrogate(context, SurrogateSettings.parse({"name": "surrogate"}))
-        if self._latest:
-            parts, points = list(self._latest.values()), [self._points[key] for key in self._latest]
-            results = Results.join(parts, [[point] for point in points])
-            model.learn(points, replace(results, details=[_as_if_complete(each) for each in results.each_detail()]))
-        running = [point for key, point in self._points.items() if key not in self._latest]
-        drawn = self.with_starts(model.propose(len(self._points), count, running))
-        return self._unvisited.visit(drawn, len(self._points))
+        points, results = self._evidence()
+        if points:
+            model.learn(points, Results.join(results, [[point] for point in points]))
+        running = [each.params for each in self._trainings.values() if not each.results]
+        drawn = self.with_starts(model.propose(len(self._trainings), count, running))
+        return self._unvisited.visit(drawn, len(self._trainings))
 
     def next_stints(self, round: int) -> list[tuple[Params, Stint]]:
         chosen = self._promotions()
         self._waiting -= {stint.parent for _, stint in chosen}
         if (count := self.settings.population - len(chosen)) and not self._unvisited.exhausted:
             for params in self._proposals(count):
-                self._points[repr(params)] = params
-                chosen.append((params, Stint(0, self._rungs[0], len(self._rungs) == 1)))
+                bracket = self._next_bracket()
+                self._trainings[repr(params)] = Training(params, bracket, {})
+                chosen.append((params, self._stint(bracket, 0, bracket)))
         if not chosen and not any(stints for _, stints in self._asked.values()):
             self.finished = "exhausted: every point of the space was evaluated"
         return chosen
@@ -91,15 +125,12 @@ class Hyperband(InStints):
     def learn(self, stints: Sequence[Stint], values: Values, results: Results, paused: Sequence[Paused | None]) -> None:
         self.release([stint.parent for stint in stints if stint.parent is not None])
         for row, (stint, each) in enumerate(zip(stints, paused, strict=True)):
-            self._latest[repr(values[row])] = results.take([row])
+            training = self._trainings[repr(values[row])]
+            training.results[stint.until] = results.take([row])
             if each:
-                insort(self._reached[stint.until], each)
+                insort(self._reached[training.bracket, stint.until], each)
                 self._waiting.add(each.trial)
-        for step, reached in self._reached.items():
-            hopeless = {each.trial for each in reached[HOPEFUL * (self._places(step) + 1) :]} & self._waiting
+        for reached in self._reached.values():
+            hopeless = {each.trial for each in reached[HOPEFUL * (self._places(reached) + 1) :]} & self._waiting
             self._waiting -= hopeless
             self.release(hopeless)
-
-
-def _as_if_complete(detail: Detail) -> Detail:
-    return Detail(constraints=detail["constraints"]) if "constraints" in detail else Detail()

@@ -13,7 +13,7 @@ from evoflock.strategies.surrogate.history import FAILURE, History
 from evoflock.strategies.surrogate.models import LocalModel, LossModel
 from evoflock.strategies.surrogate.process import Process
 
-WIDENING = 1.5
+WIDENING, ROUGH_WIDENING = 1.5, 2.5
 """A fitted process is surer than it should be, since its own proposals chose its data."""
 LEAST_GAIN = 0.02
 """As a share of the signal's standard deviation. Without it a search polishes the first basin that it finds."""
@@ -47,8 +47,8 @@ class Gain(ABC):
 class Improvement(Gain):
     """On the best feasible loss. The noise counts as doubt, since a rough loss may be low at any new point."""
 
-    def __init__(self, model: LossModel, bold: bool = True) -> None:
-        self.process, self.widening = model.process, WIDENING if bold else 1
+    def __init__(self, model: LossModel, widening: float, bold: bool = True) -> None:
+        self.process, self.widening = model.process, widening
         self.best = model.best - bold * LEAST_GAIN * np.sqrt(self.process.variance)
 
     def __call__(self, features: Array) -> Array:
@@ -65,7 +65,7 @@ class LocalImprovement(Improvement):
     """It falls away steeply beyond the region in which its model is trusted."""
 
     def __init__(self, local: LocalModel) -> None:
-        super().__init__(local.model, bold=False)
+        super().__init__(local.model, widening=1, bold=False)
         self.reach = local.reach
 
     def _beyond(self, features: Array) -> Array:

@@ -13,7 +13,15 @@ from evoflock.strategies.cube import Cube
 from evoflock.strategies.surrogate.climb import Climb
 from evoflock.strategies.surrogate.history import History
 from evoflock.strategies.surrogate.models import LossModel, Models
-from evoflock.strategies.surrogate.promise import FrontGain, Gain, Improvement, LocalImprovement, Promise
+from evoflock.strategies.surrogate.promise import (
+    ROUGH_WIDENING,
+    WIDENING,
+    FrontGain,
+    Gain,
+    Improvement,
+    LocalImprovement,
+    Promise,
+)
 
 OPENING, FEWEST_TOLD = 8, 4
 LOCAL_EVERY = 3
@@ -59,7 +67,7 @@ class Surrogate(Strategy):
 
     def _gain(self, history: History, losses: list[LossModel], random: np.random.Generator) -> Gain | None:
         if len(losses) < 2:
-            return Improvement(losses[0]) if losses else None
+            return Improvement(losses[0], ROUGH_WIDENING if self.context.rough else WIDENING) if losses else None
         table = self.history.final_losses()
         return FrontGain(losses, history.final_losses()[history.feasible], table[self.history.leaders()], random)
 
@@ -77,7 +85,8 @@ class Surrogate(Strategy):
             return np.vstack([chosen, climb.best(leaders, count, self.cube.features(chosen), climbs)])
 
         local_count = (self._asked + count) // LOCAL_EVERY - self._asked // LOCAL_EVERY
-        if local_count and len(losses) == 1 and (local := self.models.near_the_best(losses[0].shape)):
+        polishes = local_count and len(losses) == 1 and not self.context.rough
+        if polishes and (local := self.models.near_the_best(losses[0].shape)):
             chosen = best(LocalImprovement(local), local_count, min(1, 4 * local.reach.min()))
         if len(chosen) < count:
             chosen = best(self._gain(history, losses, random), count - len(chosen), 1)
