@@ -80,7 +80,10 @@ class Hyperband(InStints):
             for each in self._reached[bracket, since][: self._places(self._reached[bracket, since])]
             if each.trial in self._waiting
         ]
-        return [(each.params, self._stint(*span, each.trial)) for each, *span in due[: self.settings.population]]
+        return [
+            (each.params, self._stint(bracket, since, until, each.trial))
+            for each, bracket, since, until in due[: self.settings.population]
+        ]
 
     def _evidence(self) -> tuple[list[Params], list[Results]]:
         """At the highest rung that enough have reached, since early losses favour what learns quickly."""
