@@ -106,6 +106,15 @@ def test_a_version_mismatch_is_named(nodes, tmp_path, monkeypatch):
         actors.wait_for_workers(1)
 
 
+def test_an_optuna_study_has_the_same_trials_on_a_cluster(nodes):
+    nodes.resize(1)
+    here, there = ef.create_study(seed=0), ef.create_study(seed=0, address=nodes.address, device="cpu")
+    for study in (here, there):
+        study.optimize(learning, 16)
+    assert record(there) == record(here)
+    assert "driver" not in set(there.run.trials["worker"])
+
+
 @pytest.fixture(scope="module")
 def on_gpus(nodes, tmp_path_factory):
     """The user's sibling module is gone from the disk before any worker looks for it."""
@@ -138,12 +147,3 @@ def test_a_search_occupies_every_gpu_with_one_actor_each(on_gpus, strategy, tmp_
     assert not run.result["failures"]
     assert len(places) == len({(node, gpu) for node, gpu, _ in places}) == 4
     assert {(gpu, device) for _, gpu, device in places} == {("0", "cuda"), ("1", "cuda")}
-
-
-def test_an_optuna_study_has_the_same_trials_on_a_cluster(nodes):
-    nodes.resize(1)
-    here, there = ef.create_study(seed=0), ef.create_study(seed=0, address=nodes.address, device="cpu")
-    for study in (here, there):
-        study.optimize(learning, 16)
-    assert record(there) == record(here)
-    assert "driver" not in set(there.run.trials["worker"])

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import signal
 import subprocess
 import sys
@@ -18,23 +17,7 @@ import evoflock as ef
 from evoflock.cluster.local.processes import Processes
 from tests import support
 from tests.cluster.running import die, first_time, run_on
-
-STEPS = 40
-SPACE = {"rate": ef.Float(1e-3, 1, log=True), "size": ef.Int(1, 4)}
-PBT = {"name": "pbt", "population": 8, "steps": STEPS, "interval": 2}
-HYPERBAND = {"name": "hyperband", "steps": STEPS}
-
-
-def descend(params, trial):
-    """The expected loss of noisy gradient descent on a bowl. A high rate is quick, and a low one ends lower."""
-    file = trial.dir / "state.json"
-    done, loss, size = json.loads(file.read_text()) if file.exists() else (0, 100.0, params["size"])
-    assert size == params["size"]
-    for step in range(done + 1, STEPS + 1):
-        loss = (1 - params["rate"]) ** 2 * loss + params["rate"] ** 2 * (1 + random.random() / 100)
-        file.write_text(json.dumps([step, loss, size]))
-        trial.report(step, loss)
-    return {"score": loss, "ended": True}
+from tests.strategies.descent import HYPERBAND, PBT, SPACE, STEPS, descend
 
 
 def test_pbt_beats_every_fixed_rate_and_its_schedule_replays_exactly():
@@ -77,15 +60,16 @@ def test_hyperband_never_trains_a_step_twice_and_promotes_only_the_best():
 
 def test_hyperband_finishes_the_best_of_a_few_points():
     run = support.minimize(descend, {"rate": [0.001, 0.1, 0.2], "size": 1}, strategy=HYPERBAND)
-    assert (run.best_params["rate"], run.best_trial.status) == (0.2, "complete")
+    assert (run.best_params["rate"], run.best_trial.status) == (0.1, "complete")
     assert run.result["stopped"].startswith("exhausted")
 
 
 KILLED = """
 import os, signal
-from tests.strategies.test_stints import *
+import evoflock as ef
+from tests.strategies.descent import SPACE, descend
 kill = lambda run, trial: trial.number == 37 and os.kill(os.getpid(), signal.SIGKILL)
-support.minimize(descend, SPACE, strategy={strategy}, budget=64, out="killed", callbacks=[kill])
+ef.minimize(descend, SPACE, strategy={strategy}, budget=64, workers=1, out="killed", callbacks=[kill])
 """
 
 
@@ -104,7 +88,7 @@ def test_workers_a_half_written_checkpoint_and_a_kill_change_nothing(strategy, t
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     killed = subprocess.run([sys.executable, "-c", KILLED.format(strategy=strategy)], env=environment, check=False)
     assert (killed.returncode, (tmp_path / "torn").exists()) == (-signal.SIGKILL, True)
-    resumed = ef.resume("killed", objective=descend, quiet=True, same_code=True, workers=1)
+    resumed = ef.resume("killed", objective=descend, quiet=True)
     assert support.trials_of("calm") == support.trials_of("shared") == support.trials_of("killed")
     assert (resumed.best_dir / "state.json").read_text() == (calm.best_dir / "state.json").read_text()
 

@@ -99,7 +99,8 @@ def _irregular(name: str, data: bytes, separator: str, header: list[str], header
                 records[place] = row[:width] + [""] * (width - len(row))
                 last = place if len(row) > 1 or named == 1 else last
     except csv.Error as error:
-        raise InputError(f"{name}, row {header_row + place + 2}, has a stray quote ({error}).") from None
+        cause = str(error).replace("\t", r"\t")
+        raise InputError(f"{name}, row {header_row + place + 2}, has a stray quote ({cause}).") from None
     return pd.DataFrame(list(records.values()), pd.Index(records, int), range(width), TEXT).loc[:last]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
@@ -268,6 +268,7 @@ PIECES = [
 
 @settings(SEEDED, max_examples=200)
 @given(st.sampled_from(["", "x,y\n", "x;y\n"]), st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+@example("", '"".')
 def test_any_text_is_read_or_refused_and_nothing_shown_has_a_control_character(header, content):
     shown = []
 
