@@ -15,7 +15,7 @@ from torch.nn import functional
 import evoflock as ef
 from benchmarks.harness import Row, Side, alone, table
 
-SEEDS, BATCH = 5, 64
+SEEDS, PBT_SEEDS, BATCH = 5, 3, 64
 POPULATION, EPOCHS, INTERVAL = 8, 40, 4
 RANGES = {"lr": (1e-3, 1.0), "weight_decay": (1e-6, 1e-2)}
 SPACE = {name: ef.Float(*ends, log=True) for name, ends in RANGES.items()}
@@ -153,9 +153,9 @@ def halving(problem, seed):
 
 
 def rows():
-    theirs = [alone(their_pbt, seed, cores=2).value for seed in range(SEEDS)]
+    theirs = [alone(their_pbt, seed, cores=2).value for seed in range(PBT_SEEDS)]
     for job, stacked in (("`pbt` of a function", False), ("`pbt` of a stacked module", True)):
-        mine = [alone(our_pbt, seed, stacked, cores=2).value for seed in range(SEEDS)]
+        mine = [alone(our_pbt, seed, stacked, cores=2).value for seed in range(PBT_SEEDS)]
         for at, unit in enumerate(("s", "last loss")):
             ours, peer = (Side(median(each[at] for each in side)) for side in (mine, theirs))
             remark = ", ".join(f"{a[at]:.3g}/{b[at]:.3g}" for a, b in zip(mine, theirs, strict=True))

@@ -28,7 +28,14 @@ def tuner(workers):
             run_config=tune.RunConfig(storage_path=str(folder / "results"), verbose=0),
         ).fit()
 
-    ray.init("local", num_cpus=workers, include_dashboard=False, logging_level=logging.ERROR, _temp_dir=str(folder))
+    ray.init(
+        "local",
+        num_cpus=workers,
+        log_to_driver=False,
+        include_dashboard=False,
+        logging_level=logging.ERROR,
+        _temp_dir=str(folder),
+    )
     try:
         with redirect_stdout(io.StringIO()):
             yield fit
