@@ -20,6 +20,7 @@ from evoflock.search.executor import Task, consult, gather
 from evoflock.search.loop.drive import drive
 from tests import support
 from tests.cluster.running import SPACE, Blank, alive, bowl, die, first_time, outcome, run_on, sleepy
+from tests.strategies import descent
 
 
 @pytest.fixture(scope="module")
@@ -185,6 +186,7 @@ RUNS = {
     "random sleeps": {"objective": sleepy, "space": SPACE, "strategy": "tpe", "budget": 50},
     "auto, noisy": {"objective": lambda p: sleepy(p) + np.random.rand(), "space": SPACE, "noisy": True, "budget": 50},
     "portfolio": {"objective": sleepy, "space": SPACE, "strategy": "portfolio", "budget": 120},
+    "pbt": {"objective": descent.descend, "space": descent.SPACE, "strategy": descent.PBT | {"interval": 10}},
     "global generators": {"objective": lambda p: np.random.rand(), "space": SPACE, "strategy": "ga", "budget": 80},
     "slow islands": {
         "objective": sleepy,
