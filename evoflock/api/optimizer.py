@@ -19,6 +19,7 @@ from evoflock.api.running.conduct import conduct
 from evoflock.api.running.launch import new_folder
 from evoflock.api.running.progress import Display
 from evoflock.api.spec import collect, space_table
+from evoflock.objectives.function import NOT_FINITE
 from evoflock.objectives.scores import read_one
 from evoflock.search.errors import InputError
 from evoflock.search.executor import EXPIRED, Done, Task, Vacancy
@@ -130,7 +131,7 @@ class Optimizer:
         if not isinstance(trial, AskedTrial) or trial.number not in self._asked:
             raise InputError(f"tell takes a trial that was asked and not yet told, but was given {trial!r:.200}.")
         scores = self._objective.scores
-        results = Results.failure(scores, 1, str(error or "Its score was not a finite number."), "")
+        results = Results.failure(scores, 1, str(error or NOT_FINITE), "")
         if score is not None and error is None:
             try:
                 values, detail = read_one(score, scores)

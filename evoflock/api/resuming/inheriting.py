@@ -80,9 +80,11 @@ def _doubt(prepared: Prepared, earlier: Run, origin: Origin) -> str | None:
 
 
 def _check_test_rows(prepared: Prepared, earlier: Run) -> None:
+    if prepared.spec.model is None:
+        return
     before, now = earlier.header.identity, prepared.identity()
     changed = [key for key in changed_settings(before, now) if key in ("seed", "the data") or key.startswith("data.")]
-    if prepared.spec.model is not None and changed:
+    if changed:
         raise InputError(
             f"Cannot start from {earlier.path}: {', '.join(changed)} changed, so its leaders may have been chosen on "
             "rows that are test rows now. Keep those settings, or start afresh."

@@ -19,7 +19,7 @@ class Searched(Protocol):
     problem: Problem
 
 
-def _retrain(objective: Searched, scheme: Scheme, contenders: Sequence[Contender]) -> list[TrainedNetwork]:
+def retrain(objective: Searched, scheme: Scheme, contenders: Sequence[Contender]) -> list[TrainedNetwork]:
     return trained_networks(objective.problem, scheme, contenders)
 
 
@@ -58,7 +58,7 @@ def _common_tasks(objective: Searched, scheme: Scheme, rivals: Sequence[Contende
             arguments = plain_scheme(scheme), name, variant
             tasks[folds, arguments] = Task(objective, _baseline, arguments)
     for stack in _stacks(problem, rivals):
-        tasks[network, repr(stack)] = Task(objective, _retrain, (scheme, stack))
+        tasks[network, repr(stack)] = Task(objective, retrain, (scheme, stack))
     return tasks
 
 
@@ -99,7 +99,7 @@ def finish(
     """The `finalists` are trained now, and those that are `ready` were in the search. Each rival gives a baseline."""
     problem = objective.problem
     others = list({contender.key: contender for group in rivals.values() for contender in group}.values())
-    tasks = [Task(objective, _retrain, (scheme, stack)) for stack in _stacks(problem, finalists)]
+    tasks = [Task(objective, retrain, (scheme, stack)) for stack in _stacks(problem, finalists)]
     common, own = yield from finishing.gather(_common_tasks(objective, scheme, others), tasks)
     values = iter(common)
     baselines = {name: [next(values) for _ in each] for name, each in baselines_for(problem.data, problem).items()}

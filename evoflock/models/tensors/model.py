@@ -12,7 +12,7 @@ from torch import Tensor
 
 from evoflock.models.networks.model import MAX_WEIGHTS, Design
 from evoflock.models.networks.own_module import ModuleHyper, OwnModule
-from evoflock.models.stack.modules import Blueprint, Example, obstacle
+from evoflock.models.stack.modules import PROBE_ROWS, Blueprint, Example, obstacle
 from evoflock.models.stack.runtime import computing
 from evoflock.models.tensors.criterion import OwnLoss, OwnMetric, cross_entropy, head_for, squared_error
 from evoflock.models.tensors.data import TensorData
@@ -24,7 +24,7 @@ from evoflock.search.space.base import Params
 from evoflock.search.space.named import Named
 from evoflock.search.space.parameters import parse_parameter
 
-PROBE_ROWS, VALUE_WORK = 3, 12
+VALUE_WORK = 12
 
 
 @lru_cache(maxsize=1024)

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from evoflock.models.finish.candidates import Contender, TrainedNetwork, trained_networks
+from evoflock.models.finish.candidates import Contender, TrainedNetwork
+from evoflock.models.finish.finalists import retrain
 from evoflock.models.problem import Problem
 from evoflock.models.searches.architecture import ArchitectureSearch
 from evoflock.models.searches.objective import ModelObjective
@@ -19,7 +20,7 @@ from evoflock.search.executor import Task, Workflow, gather
 from evoflock.search.leaders import Leaders
 from evoflock.search.objective import Finish, Finishing
 
-NOT_FOR_TENSORS = ("metric", "class_weight", "threshold", "minimize_size", "validation_size")
+NOT_FOR_TENSORS = ("metric", "class_weight", "threshold", "minimize_size", "validation_size", "ensemble")
 
 
 class _ArchitectureTraining(ArchitectureTrainingSettings):
@@ -31,10 +32,6 @@ class _WeightTraining(WeightTrainingSettings):
     weight_range: float | None = Field(None, gt=0)
 
 
-def _trained(objective: ModelObjective, contenders: Sequence[Contender]) -> list[TrainedNetwork]:
-    return trained_networks(objective.problem, "search", contenders)
-
-
 def _concluded(objective: ModelObjective, winner: TrainedNetwork, untuned: TrainedNetwork) -> Finish:
     return conclude(objective.problem, winner, untuned)
 
@@ -43,7 +40,7 @@ def _finish(
     objective: ModelObjective, ready: Sequence[TrainedNetwork], finalists: Sequence[Contender], untuned: Contender
 ) -> Workflow[Finish]:
     stacks = [[untuned], *([finalists] if finalists else [])]
-    [rival], *trained = yield from gather([Task(objective, _trained, (stack,)) for stack in stacks])
+    [rival], *trained = yield from gather([Task(objective, retrain, ("search", stack)) for stack in stacks])
     sound = [each for stack in (ready, *trained) for each in stack if each.trained.status != "diverged"]
     if not sound:
         raise RunError("Every finalist diverged when it was trained. Lower the learning rate.")
@@ -81,8 +78,9 @@ def build(search: str, factory: Callable[..., Any], spec: Any) -> ModelObjective
     if search not in SEARCHES:
         raise InputError(f'There is no search "{search}". {suggest(search, SEARCHES)}')
     training = SEARCHES[search].Training.parse(spec.training, "training")
-    for key in (*NOT_FOR_TENSORS, "ensemble"):
-        if getattr(training, key, None) != getattr(SEARCHES[search].Training.parse({}), key, None):
+    defaults = SEARCHES[search].Training.parse({})
+    for key in NOT_FOR_TENSORS:
+        if getattr(training, key, None) != getattr(defaults, key, None):
             raise InputError(f"training.{key} does not apply to tensors, which have their own loss, metric and split.")
     data = TensorData.read(spec.data, "", spec.seed)
     model = TensorModule(factory, spec.space, data, spec.data["path"], spec.direction)
