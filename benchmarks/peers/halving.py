@@ -4,14 +4,14 @@ import math
 
 import optuna
 
-from benchmarks.simulation import TRAINING, Clock, training
+from benchmarks.simulation import TRAINING, VirtualClock, training
 
 
 def time_to_target(seed, target, workers=16, budget=100, **halving):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(seed=seed)
     study = optuna.create_study(sampler=sampler, pruner=optuna.pruners.SuccessiveHalvingPruner(**halving))
-    clock, reached, numbers = Clock(), [math.inf], iter(range(budget))
+    clock, reached, numbers = VirtualClock(), [math.inf], iter(range(budget))
 
     def train(trial):
         params = {name: trial.suggest_float(name, *ends) for name, ends in TRAINING.items()}

@@ -163,15 +163,15 @@ class AdamMoments(NamedTuple):
     steps: Tensor
 
 
-def adam_direction(grads: Tensor, moments: AdamMoments, out: Tensor, beta2: float = 0.999) -> None:
-    """Adam's step at a learning rate of 1. This is the one use of a private function of torch.
+def adam_step(weights: Tensor, grads: Tensor, moments: AdamMoments, lr: float, decay: float, beta2: float) -> None:
+    """AdamW at a single rate. This is the one use of a private function of torch.
 
-    The fused kernel takes a single rate. At rate 1 and decay 1 it erases its parameter and writes the bare step there.
+    At rate 1 and decay 1 it erases `weights` and writes the bare step there, to which each member can apply its own.
     """
     moments.steps.add_(1)
     torch._fused_adamw_(
-        [out], [grads], [moments.mean], [moments.square], [], [moments.steps],
-        lr=1.0, beta1=0.9, beta2=beta2, weight_decay=1.0, eps=1e-8, amsgrad=False, maximize=False,
+        [weights], [grads], [moments.mean], [moments.square], [], [moments.steps],
+        lr=lr, beta1=0.9, beta2=beta2, weight_decay=decay, eps=1e-8, amsgrad=False, maximize=False,
     )  # fmt: skip
 
 
@@ -181,7 +181,7 @@ class Adam(Gradient):
     def _prepare(self) -> None:
         self.moments = AdamMoments(self._zeros(), self._zeros(), self.weights.new_zeros(()))
         self.shared.append(self.moments.steps)
-        self.direction = torch.zeros_like(self.weights)
+        self.direction, self.first_lr = torch.zeros_like(self.weights), self.updates[0].lr
         self.kept = self._setting(self._kept_in(1)) if any(each.weight_decay for each in self.updates) else None
         if self.kept is not None and self.annealed:
             self.kept = self.kept.expand_as(self.weights if len(self.updates) > 1 else self.kept).clone()
@@ -191,11 +191,17 @@ class Adam(Gradient):
 
     def begin_epoch(self, epoch: int) -> None:
         super().begin_epoch(epoch)
+        self.first_lr = self.updates[0].lr_in(epoch)
         if self.kept is not None and self.annealed:
             self.kept.copy_(self._setting(self._kept_in(epoch)))
 
     def _update(self) -> None:
-        adam_direction(self.grads, self.moments, self.direction, self.updates[0].beta2)
+        first = self.updates[0]
+        # A network that fills a stack is bound by passes over its weights. A CUDA graph would freeze this rate.
+        if len(self.updates) == 1 and self.weights.is_cpu:
+            adam_step(self.weights, self.grads, self.moments, self.first_lr, first.weight_decay, first.beta2)
+            return
+        adam_step(self.direction, self.grads, self.moments, 1.0, 1.0, first.beta2)
         if self.kept is not None:
             self.weights.mul_(self.kept)
         self.weights.addcmul_(self.direction, self.lr)

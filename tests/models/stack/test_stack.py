@@ -14,7 +14,7 @@ from evoflock.models.stack.feed import Examples, Feed, Fold
 from evoflock.models.stack.layers.activations import ACTIVATIONS
 from evoflock.models.stack.layers.dropout import MULTIPLIER, dropout_mask
 from evoflock.models.stack.network import Frame
-from evoflock.models.stack.rules import AdamMoments, Update, adam_direction
+from evoflock.models.stack.rules import AdamMoments, Update, adam_step
 from evoflock.models.stack.session import Entry, Session
 from evoflock.models.stack.trainer import Regimen, train
 from evoflock.search.pruning import Cutoffs
@@ -231,5 +231,5 @@ def test_torchs_fused_kernel_still_gives_adams_bare_step():
     for gradient in torch.randn(4, 5, generator=torch.Generator().manual_seed(0)):
         before, weight.grad = weight.detach().clone(), gradient
         reference.step()
-        adam_direction(gradient, moments, out=direction)
+        adam_step(direction, gradient, moments, 1.0, 1.0, 0.999)
         torch.testing.assert_close(direction, weight.detach() - before)
