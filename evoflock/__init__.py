@@ -3,8 +3,22 @@
 Public names are imported on first use, which keeps `evoflock --help` quick.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+if sys.platform == "win32":
+    _REFUSAL = (
+        "evoflock does not run on Windows itself, since it needs Unix process groups and resource limits. "
+        "Install and run it in WSL, the Windows Subsystem for Linux: `wsl --install` sets that up."
+    )
+    # The command line imports this package before any code of its own runs, so it could not catch an exception.
+    # An installed script is started by its path, and `python -m evoflock` has "-m" there while it imports.
+    _program = sys.argv[0].replace("\\", "/").rpartition("/")[2].lower()
+    if _program in ("evoflock", "evoflock.exe") or (_program == "-m" and sys.orig_argv[-len(sys.argv)] == "evoflock"):
+        print(f"Error: {_REFUSAL}", file=sys.stderr)
+        sys.exit(2)
+    raise ImportError(_REFUSAL)
 
 if TYPE_CHECKING:
     from evoflock.api.compare.start import compare as compare

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -58,6 +59,12 @@ def vocabulary(texts: pd.Series) -> list[str]:
     return sorted(code for code, _ in Counter(chain.from_iterable(texts)).most_common(MAX_CODES))
 
 
+def check_gensim() -> None:
+    """Only fitting needs it, since a saved model holds its vectors."""
+    if find_spec("gensim") is None:
+        raise InputError('doc2vec-bilstm needs gensim. In the source folder of evoflock, run: pip install ".[visits]"')
+
+
 class Embedding(NamedTuple):
     dimensions: int
     context: int
@@ -68,6 +75,7 @@ class Embedding(NamedTuple):
 
         The vectors are whitened over their uses, since a few directions hold nearly all of Doc2Vec's variance.
         """
+        check_gensim()
         from gensim.models.doc2vec import Doc2Vec, TaggedDocument
 
         documents = [TaggedDocument(text, [tag]) for tag, text in enumerate(texts)]
