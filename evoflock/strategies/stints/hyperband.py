@@ -6,7 +6,7 @@ the Gaussian process that `auto` uses.
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from evoflock.strategies.surrogate.strategy import Surrogate, SurrogateSettings
 HOPEFUL = 2
 """A paused training keeps its checkpoint while it is within so many times the places that go on."""
 FEWEST_MODELLED = 8
+LARGEST_LOG = 300
 
 
 class HyperbandSettings(StrategySettings):
@@ -44,7 +45,21 @@ class Training(NamedTuple):
     bracket: int
     """The step of its first rung. It is compared only with others that began so."""
     results: dict[int, Results]
-    """By the step of each rung that it has reached."""
+    """By the step of each rung that it has reached, with the loss that it then promised."""
+    curve: dict[float, float]
+
+
+def _extrapolated(curve: Mapping[float, float], last_step: int) -> float:
+    """The loss at the last step, by a power law through the latest two thirds of the curve.
+
+    A training that has begun to overfit then falls behind one that is higher, but still improves.
+    """
+    latest = max(curve)
+    steps, losses = np.array([pair for pair in curve.items() if 3 * pair[0] >= latest]).T
+    if len(steps) < 2 or losses.min() <= 0 or not np.isfinite(losses).all():
+        return curve[latest]
+    line = np.polyfit(np.log(steps / last_step), np.log(losses), 1)
+    return float(np.exp(min(line[1], LARGEST_LOG)))
 
 
 class Hyperband(InStints):
@@ -61,7 +76,7 @@ class Hyperband(InStints):
         self._waiting: set[int] = set()
         """The trials that may yet be promoted."""
         self._trainings: dict[str, Training] = {}
-        self._steps_given = dict.fromkeys(self._rungs[:-1] or self._rungs, 0)
+        self._steps_given = dict.fromkeys(self._rungs, 0)
         """To each bracket."""
         self._unvisited = self.space.visits(context.seed)
 
@@ -100,8 +115,12 @@ class Hyperband(InStints):
         return points, results
 
     def _next_bracket(self) -> int:
-        """Each gets `prune_factor` times the steps of the one below, whose first losses say less."""
-        return min(self._steps_given, key=lambda step: self._steps_given[step] / step)
+        """Each gets `prune_factor` times the steps of the one below, whose first losses say less.
+
+        That of whole trainings, for when early losses mislead, gets as many as the one below.
+        """
+        longest_paused = self._rungs[-2:][0]
+        return min(self._steps_given, key=lambda step: self._steps_given[step] / min(step, longest_paused))
 
     def _proposals(self, count: int) -> Values:
         context = Context(self.space, derive_seed(self.context.seed, "proposals"), self.context.scores, rough=True)
@@ -119,7 +138,7 @@ class Hyperband(InStints):
         if (count := self.settings.population - len(chosen)) and not self._unvisited.exhausted:
             for params in self._proposals(count):
                 bracket = self._next_bracket()
-                self._trainings[repr(params)] = Training(params, bracket, {})
+                self._trainings[repr(params)] = Training(params, bracket, {}, {})
                 chosen.append((params, self._stint(bracket, 0, bracket)))
         if not chosen and not any(stints for _, stints in self._asked.values()):
             self.finished = "exhausted: every point of the space was evaluated"
@@ -129,10 +148,16 @@ class Hyperband(InStints):
         self.release([stint.parent for stint in stints if stint.parent is not None])
         for row, (stint, each) in enumerate(zip(stints, paused, strict=True)):
             training = self._trainings[repr(values[row])]
-            training.results[stint.until] = results.take([row])
+            found = results.take([row])
             if each:
+                reported = {pair[0]: pair[1] for pair in found.each_detail()[0].get("curve", [])}
+                # A model's curve is of its training's loss, which need not be its score.
+                training.curve.update(reported if reported.get(stint.until) == each.loss else {stint.until: each.loss})
+                each = each._replace(loss=_extrapolated(training.curve, self._rungs[-1]))
+                found = replace(found, losses=np.array([[each.loss]]))
                 insort(self._reached[training.bracket, stint.until], each)
                 self._waiting.add(each.trial)
+            training.results[stint.until] = found
         for reached in self._reached.values():
             hopeless = {each.trial for each in reached[HOPEFUL * (self._places(reached) + 1) :]} & self._waiting
             self._waiting -= hopeless
