@@ -12,8 +12,8 @@ USUAL_LENGTH, LENGTH_SPREAD = 0.3, 0.7
 """The prior on a length: its median, for each root of the count of genes, and the standard deviation of its log."""
 USUAL_NOISE, NOISE_SPREAD = -7.0, 4.0
 USUAL_OFFSET, OFFSET_SPREAD, SMALLEST_OFFSET = 0.0, 1.5, -4.0
-MOST_BELIEVED = 256
-"""Beyond so many it forgets them and starts again, which bounds the cost of a very large round."""
+MOST_AT_ONCE, MOST_BELIEVED = 128, 256
+"""It takes the latest of many. Beyond the second number it forgets them all, which bounds the cost of a very large round."""
 
 
 class Shape(NamedTuple):
@@ -99,24 +99,23 @@ class Process:
 
     def believe(self, features: Array) -> None:
         """Take it that these points will come out as predicted: that leaves the mean, and lowers the doubt."""
-        for point in self.scaled(features[-MOST_BELIEVED:]):
-            if len(self.points) == self._observed + MOST_BELIEVED:
-                kept = slice(self._observed)
-                self.whitener, self.points, self.weights = (
-                    self.whitener[kept, kept],
-                    self.points[kept],
-                    self.weights[kept],
-                )
-            white = self.whitener @ _matern(_distances(point[None], self.points))[0]
-            # Only rounding takes it below zero, and that would grow with each such point.
-            if (unexplained := 1 - white @ white) < 0:
-                continue
-            doubt = np.sqrt(unexplained + self.noise)
-            grown = np.zeros((len(white) + 1,) * 2)
-            grown[:-1, :-1] = self.whitener
-            grown[-1] = np.append(-white @ self.whitener, 1) / doubt
-            self.whitener, self.points = grown, np.vstack([self.points, point])
-            self.weights = np.append(self.weights, 0)
+        points = self.scaled(features[-MOST_AT_ONCE:])
+        if len(self.points) + len(points) > self._observed + MOST_BELIEVED:
+            kept = slice(self._observed)
+            self.whitener, self.points, self.weights = self.whitener[kept, kept], self.points[kept], self.weights[kept]
+        white = _matern(_distances(points, self.points)) @ self.whitener.T
+        # Only rounding explains a point more than wholly, and that would grow with each such point.
+        is_sound = np.einsum("ij,ij->i", white, white) <= 1
+        points, white, known = points[is_sound], white[is_sound], len(self.points)
+        if not len(points):
+            return
+        # The Cholesky factor gains a block row, and so does its inverse.
+        corner = _whitener(_matern(_distances(points, points)) - white @ white.T, self.noise)
+        grown = np.zeros((known + len(points),) * 2)
+        grown[:known, :known], grown[known:, known:] = self.whitener, corner
+        grown[known:, :known] = -(corner @ white) @ self.whitener
+        self.whitener, self.points = grown, np.vstack([self.points, points])
+        self.weights = np.append(self.weights, np.zeros(len(points)))
 
 
 def _prior(widths: Array) -> tuple[Array, Array, list[tuple[float, float]]]:

@@ -28,6 +28,8 @@ LOCAL_EVERY = 3
 """One trial in so many is chosen by a model of the best trial's neighbours."""
 CLIMBS_OF_MANY = 4
 """When more than a round is proposed at once, the others are only screened."""
+CROWD = 200
+"""So it is too with more than this in flight, when the driver's time is what limits the workers."""
 
 _threads = ThreadpoolController()
 
@@ -93,7 +95,9 @@ class Surrogate(Strategy):
         return chosen
 
     def ask(self, round: int) -> Values:
-        return self._ask(round, count := self.settings.round_size(self._asked), count)
+        count = self.settings.round_size(self._asked)
+        is_crowded = count * (self.ahead + 1) > CROWD
+        return self._ask(round, count, CLIMBS_OF_MANY if is_crowded else count)
 
     def _ask(self, round: int, count: int, climbs: int) -> Values:
         if self._asked < OPENING or len(self.history) < FEWEST_TOLD:
