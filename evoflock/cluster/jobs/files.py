@@ -7,11 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from filelock import FileLock
-
 from evoflock.search.errors import InputError
 from evoflock.search.store.folder import JOURNAL, RunFolder, write_whole
 from evoflock.search.store.journal import Journal
+from evoflock.search.store.lock import acquired
 from evoflock.search.store.records import Finished, Generations, RunOutcome, Scored
 
 JOB = "job"
@@ -61,8 +60,11 @@ class JobFiles:
             marker.touch()
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another --out.") from None
-        with FileLock(self.path / ".lock"):
+        lock = acquired(self.path / ".lock", wait_s=-1)
+        try:
             yield
+        finally:
+            lock.release()
 
     def begin(self, settings: bytes) -> None:
         """Forget any earlier job, and set its log aside."""

@@ -10,10 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from evoflock.search.errors import InputError, RunError, is_full_disk
 from evoflock.search.store.journal import Journal
+from evoflock.search.store.lock import acquired
 from evoflock.search.store.records import Begin, Header
 
 FORMAT = 2
@@ -127,16 +128,12 @@ class RunFolder:
             earlier.write(self.journal.path.read_bytes())
         write_whole(self.journal.path, b"")
 
-    def _lock(self) -> FileLock:
-        return FileLock(self.path / ".lock", timeout=0.5)
-
     @contextmanager
     def owned(self) -> Iterator[None]:
-        """Be the only writer. The system frees the lock when its owner dies."""
-        lock = self._lock()
+        """Be the only writer."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            lock = acquired(self.path / ".lock", wait_s=0.5)
         except Timeout:
             raise InputError(f"{self.path} is in use by {self.owner() or 'another process'}.") from None
         except OSError as error:
@@ -160,8 +157,8 @@ class RunFolder:
         """The process that is writing this run, if one is."""
         try:
             name = (self.path / ".owner").read_text()
-            with self._lock().acquire(timeout=0):
-                return None
+            acquired(self.path / ".lock", wait_s=0).release()
+            return None
         except Timeout:
             return name
         except OSError:
