@@ -18,6 +18,7 @@ SUITES = [
     "switching",
     "long_trainings",
     "cluster",
+    "filling",
     "comparing",
     "reporting",
 ]

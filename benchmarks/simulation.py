@@ -60,8 +60,9 @@ class VirtualClock:
 class Simulated:
     """An executor with the queue of the Ray one. Without `driver_time` a simulation is repeatable."""
 
-    def __init__(self, workers, clock, driver_time=True):
+    def __init__(self, workers, clock, driver_time=True, message_s=0.0):
         self.workers, self.clock, self.driver_time = workers, clock, driver_time
+        self.message_s, self.driver_s = message_s, 0.0
         self.busy_s, self.pending, self.free = 0.0, 0, workers
         self._queue, self._ended, self._cpu = deque(), [], time.thread_time()
 
@@ -69,9 +70,10 @@ class Simulated:
     def room(self):
         return 2 * self.workers - self.pending
 
-    def _catch_up(self):
+    def _catch_up(self, more_s=0.0):
         """Let the workers go on for as long as the driver has been thinking."""
-        until = self.clock.now + self.driver_time * (time.thread_time() - self._cpu)
+        thought_s = self.driver_time * (time.thread_time() - self._cpu) + more_s
+        until, self.driver_s = self.clock.now + thought_s, self.driver_s + thought_s
         while self.clock.step(until):
             pass
         self.clock.now, self._cpu = until, time.thread_time()
@@ -86,7 +88,7 @@ class Simulated:
         self.free += 1
 
     def submit(self, task):
-        self._catch_up()
+        self._catch_up(self.message_s)
         self._queue.append(task)
         self.pending += 1
         if self.free:

@@ -26,7 +26,11 @@ def _execute(prepared: Prepared, folder: RunFolder, quiet: bool, callbacks: Sequ
     with interruptible(), displaying(prepared, quiet) as display:
         if chosen := prepared.chosen:
             display.say(f"Strategy: {chosen.name}, which auto chose for {chosen.reason}.")
-        for line in (*prepared.assembled.notes, f"Run folder: {folder.path}"):
+        for line in (
+            *prepared.assembled.notes,
+            *prepared.shortfall(prepared.spec.sized_for or 1),
+            f"Run folder: {folder.path}",
+        ):
             display.say(line)
         with closing(prepared.open_executor(display.say)) as executor:
             display.workers = lambda: executor.workers

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import tomli_w
 from pydantic import Field, create_model
 
-from evoflock.cluster.settings import Workers
+from evoflock.cluster.settings import MAX_WORKERS, Workers
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.settings import Seconds, Settings
@@ -70,8 +70,9 @@ class Spec(_WithSpaces):
     seed: int = Field(0, ge=0, lt=2**63)
     schedule: Literal["rounds", "async"] = "rounds"
     workers: Workers = "auto"
+    sized_for: int | None = Field(None, ge=1, le=MAX_WORKERS)
     address: str | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     data: dict[str, Any] = Field(default_factory=dict)
     strategy: dict[str, Any] = Field(default_factory=dict)
     training: dict[str, Any] = Field(default_factory=dict)

@@ -10,6 +10,7 @@ from evoflock.cli import (
     cancel,
     catalogue,
     compare,
+    doctor,
     evaluate,
     export,
     logs,
@@ -46,6 +47,7 @@ app.command("status")(status.command)
 app.command("logs")(logs.command)
 app.command("cancel")(cancel.command)
 app.command("export")(export.command)
+app.command("doctor")(doctor.command)
 app.command("list")(catalogue.command)
 
 

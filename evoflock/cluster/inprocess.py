@@ -5,8 +5,9 @@ import traceback
 from collections import deque
 from contextlib import nullcontext
 
+from evoflock.cluster import gpus
 from evoflock.cluster.threads import limited
-from evoflock.search.errors import is_full_disk
+from evoflock.search.errors import RunError, is_full_disk
 from evoflock.search.executor import LISTENER, Done, Fault, Task
 from evoflock.search.objective import Objective
 
@@ -27,9 +28,13 @@ def attempt(task: Task, worker: str, threads: int | None) -> Done:
     with limited(threads) if threads else nullcontext():
         began = time.perf_counter()
         try:
-            return Done(task, task(), worker=worker, seconds=time.perf_counter() - began)
+            value, fault = task(), None
         except Exception as error:
-            return Done(task, fault=fault_of(error), worker=worker, seconds=time.perf_counter() - began)
+            value, fault = None, fault_of(error)
+        # The task may have taken the error for a candidate's failure, and failed every later one too.
+        if trouble := gpus.poisoning():
+            value, fault = None, Fault("device", trouble)
+        return Done(task, value, fault, worker, time.perf_counter() - began)
 
 
 class InProcess:
@@ -49,7 +54,12 @@ class InProcess:
         self._tasks.append(task)
 
     def wait(self) -> list[Done]:
-        return [attempt(self._tasks.popleft(), "driver", self._threads)] if self._tasks else []
+        if not self._tasks:
+            return []
+        done = attempt(self._tasks.popleft(), "driver", self._threads)
+        if done.fault and done.fault.kind == "device":
+            raise RunError(f"{done.fault.message}. This process cannot use the GPU again: resume with --workers 2.")
+        return [done]
 
     def release(self, objective: Objective) -> None:
         pass

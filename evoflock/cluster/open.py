@@ -1,12 +1,12 @@
 """Opens the executor that a run's settings ask for."""
 
+import math
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
-from functools import cache
+from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
 
-from evoflock.cluster import machine
+from evoflock.cluster import gpus, machine
 from evoflock.cluster.auto import Auto
 from evoflock.cluster.inprocess import InProcess
 from evoflock.cluster.local.processes import Processes
@@ -16,33 +16,20 @@ from evoflock.search.errors import InputError
 from evoflock.search.executor import Executor
 
 
-@cache
-def _gpus_at(address: str) -> int:
-    with closing(Actors(0, address)) as actors:
-        return actors.wait_for_workers(0).gpus
-
-
-def resolve_device(device: str, address: str | None) -> str:
-    """Settle "auto" as "cpu" or "cuda". A GPU that is missing is refused only when the executor is opened."""
-    if device != "auto":
-        return device
-    return "cuda" if (_gpus_at(address) if address else machine.gpus()) else "cpu"
-
-
-def _no_gpu(where: str) -> InputError:
-    return InputError(f"The device is cuda, but {where} has no GPU. Run where there is one, or use --device cpu.")
-
-
 def local_places(workers: Workers, device: str, settings: ClusterSettings) -> int:
     """How many workers to use on this machine. A number may exceed its cores, but not its GPUs."""
     on_gpus = MAX_WORKERS
     if device == "cuda":
-        if not (gpus := machine.gpus()):
-            raise _no_gpu("this machine, as torch sees it,")
-        on_gpus = settings.fitting(device, MAX_WORKERS * settings.cpus_per_trial, gpus)
+        if not (count := len(gpus.for_workers())):
+            troubles = "".join(f" ({card.trouble})" for card in gpus.cards()[:1])
+            raise InputError(
+                f"The device is cuda, but this machine has no GPU that torch can use{troubles}. "
+                "Run where there is one, or use --device cpu."
+            )
+        on_gpus = settings.fitting(device, MAX_WORKERS * settings.cpus_per_trial, count)
         if on_gpus < (1 if workers == "auto" else workers):
             raise InputError(
-                f"This machine's {gpus} GPU(s) hold {on_gpus} worker(s) at cluster.gpus_per_trial = "
+                f"This machine's {count} GPU(s) hold {on_gpus} worker(s) at cluster.gpus_per_trial = "
                 f"{settings.gpus_per_trial:g}. Lower that setting or --workers, or use --device cpu."
             )
     if workers != "auto":
@@ -58,31 +45,34 @@ def open_executor(
     code: Sequence[Path],
     say: Callable[[str], None],
     *,
-    timed: bool = False,
+    apart: bool = False,
     long: bool = False,
 ) -> Executor:
     """`code` lists the user's own source files; `say` shows the user a line.
 
-    `timed` tasks have a timeout, which only an actor can keep. For `long` ones, actors start at once.
+    Tasks that must be `apart` never run in this process. For `long` ones, workers start at once.
     """
     if address:
         with ExitStack() as unless_joined:
-            actors = Actors(MAX_WORKERS if workers == "auto" else workers, address, device, settings, code, say)
+            actors = Actors(math.inf if workers == "auto" else workers, address, device, settings, code, say)
             unless_joined.callback(actors.close)
-            if not actors.wait_for_workers(0).gpus and device == "cuda":
-                raise _no_gpu(f"the Ray cluster at {address}")
+            actors.wait_for_workers(0)
             unless_joined.pop_all()
         return actors
-    places = local_places(workers, device, settings)
+    places, threads = local_places(workers, device, settings), settings.cpus_per_trial
+    gpu_ids = [""] * places if settings.hide_gpus else []
+    if device == "cuda":
+        gpu_ids = [settings.gpus_of(worker, gpus.for_workers()) for worker in range(places)]
+        # A trial in the driver would hold memory on a GPU that is about to be a worker's, or use the wrong one.
+        apart |= places > 1 or not gpus.is_first(gpu_ids[0])
 
-    def start() -> Actors:
-        return Actors(places, None, device, settings, code, say)
+    def start() -> Processes:
+        return Processes(places, threads, gpu_ids, say)
 
-    if places == 1 and not timed:
-        return InProcess(settings.cpus_per_trial)
-    # A trial in the driver would hold memory on a GPU that is about to be an actor's.
-    at_once = timed or long or workers != "auto" or device == "cuda"
-    return start() if at_once else Auto(places, settings.cpus_per_trial, start, say)
+    if apart or (places > 1 and (long or workers != "auto")):
+        say(f"Using {places} worker{'s' * (places > 1)} on this machine.")
+        return start()
+    return InProcess(threads) if places == 1 and device == "cpu" else Auto(places, threads, start, say)
 
 
 def job_count(n_jobs: int) -> int:

@@ -1,12 +1,19 @@
 """Where a run's tasks are computed. None of it changes which candidates are tried."""
 
-from typing import Annotated, Literal
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
 from evoflock.search.settings import Seconds, Settings
 
 MAX_WORKERS = 4096
+
+
+class Node(NamedTuple):
+    cpus: float
+    gpus: float
 
 
 class ClusterSettings(Settings):
@@ -18,6 +25,8 @@ class ClusterSettings(Settings):
     """The GPUs of each worker in a GPU run. With 0.25, four workers share a GPU."""
     worker_wait: Seconds = 300
     """How long a run waits while it has no worker, before it stops."""
+    hide_gpus: bool = False
+    """From the user's own code in a run on the cores."""
 
     @field_validator("gpus_per_trial")
     @classmethod
@@ -33,6 +42,11 @@ class ClusterSettings(Settings):
             return count
         share = self.gpus_per_trial
         return min(count, int(gpus) * int(1 / share) if share < 1 else int(gpus // share))
+
+    def gpus_of(self, worker: int, gpus: Sequence[str]) -> str:
+        """As CUDA_VISIBLE_DEVICES takes them. Workers that share GPUs are dealt out in turn."""
+        count = math.ceil(self.gpus_per_trial)
+        return ",".join(gpus[(worker * count + at) % len(gpus)] for at in range(count))
 
 
 Workers = Annotated[int, Field(ge=1, le=MAX_WORKERS)] | Literal["auto"]

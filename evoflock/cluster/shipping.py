@@ -1,19 +1,23 @@
 """Carries the user's own modules to workers, which may share no disk with the driver."""
 
 import os
+import pickle
 import site
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
 
 from evoflock.search.errors import InputError
+from evoflock.search.sharing import once_a_node
 
 MAX_BYTES = 50_000_000
+SHARED_FROM_BYTES = 4_000_000
 
 
 def is_users(path: str | Path) -> bool:
@@ -37,6 +41,15 @@ def pickled_objective(objective: object) -> bytes:
             f"The objective cannot be sent to workers: {error}. "
             "Open files, locks and connections inside the function, or use --workers 1 (or n_jobs=1)."
         ) from error
+
+
+def loaded_objective(name: str, size: int, fetch: Callable[[], bytes]) -> Any:
+    """On a worker, from the `size` bytes of `pickled_objective`."""
+
+    def load() -> Any:
+        return pickle.loads(fetch())
+
+    return once_a_node(name, load) if size > SHARED_FROM_BYTES else load()
 
 
 def _beside(folder: Path) -> Iterator[Path]:

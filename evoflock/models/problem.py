@@ -1,10 +1,11 @@
-"""A model on a data set: its folds, encoded once per worker, and training on them."""
+"""A model on a data set: its folds, encoded once a node, and training on them."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
+from uuid import uuid4
 
 import numpy as np
 import torch
@@ -13,9 +14,10 @@ from evoflock.models.calibration import calibrated, fit_calibration, row_weights
 from evoflock.models.data.dataset import Dataset, Encoder, Split
 from evoflock.models.networks.model import Design, Model
 from evoflock.models.stack.feed import Examples, Feed, Fold
-from evoflock.models.stack.runtime import computing
+from evoflock.models.stack.runtime import CPU, computing
 from evoflock.models.stack.session import Entry, Key
 from evoflock.models.stack.trainer import Regimen, Trained, train
+from evoflock.search.sharing import once_a_node
 from evoflock.search.space.base import Array
 
 Scheme: TypeAlias = Literal["search", "fresh", "inner", "held", "final"]
@@ -36,6 +38,13 @@ class EncodedFolds:
     splits: list[Split]
     encoders: list[Encoder]
     feed: Feed
+    """On the CPU."""
+    _copies: dict[str, Feed] = field(default_factory=dict)
+
+    def feed_on(self, device: str) -> Feed:
+        if device not in self._copies:
+            self._copies[device] = self.feed.on(torch.device(device))
+        return self._copies[device]
 
     @property
     def valid_rows(self) -> Array:
@@ -43,9 +52,12 @@ class EncodedFolds:
 
 
 class Problem:
-    def __init__(self, model: Model, data: Dataset, training: Any, seed: int, device: str) -> None:
+    def __init__(self, model: Model, data: Dataset, training: Any, seed: int, device: str = "cpu") -> None:
         self.model, self.data, self.task = model, data, data.task
         self.training, self.seed, self.device = training, seed, device
+        self.workers = 1
+        """That the finish is spread over."""
+        self._name = uuid4().hex
         self._prepared: dict[tuple[Scheme, Hashable], EncodedFolds] = {}
         self._inner: dict[Hashable, Encoder] = {}
         """A weight search's one encoder. The driver fits it, and it travels so that no worker fits it again."""
@@ -83,40 +95,46 @@ class Problem:
         validation = training if split.valid is split.train else examples(split.valid, None)
         return Fold(training, validation, encoder.constants(), encoder.input_kinds())
 
+    def _encoded(self, scheme: Scheme, encoding: Hashable) -> EncodedFolds:
+        splits = self.splits(scheme)
+        with self.data.one_thread():
+            if scheme in ("inner", "held") or (scheme == "final" and encoding in self._inner):
+                if encoding not in self._inner:
+                    self._inner[encoding] = self.data.encoder(self.splits("inner")[0].train, encoding)
+                encoders = [self._inner[encoding]] * len(splits)
+            else:
+                encoders = [self.data.encoder(split.train, encoding) for split in splits]
+            folds = [self._fold(*each) for each in zip(splits, encoders, strict=True)]
+        return EncodedFolds(splits, encoders, Feed(folds, CPU, self.model.outputs))
+
     def prepared(self, scheme: Scheme, encoding: Hashable) -> EncodedFolds:
         found = self._prepared.pop((scheme, encoding), None)
-        if found is None:
-            splits = self.splits(scheme)
-            with self.data.one_thread():
-                if scheme in ("inner", "held") or (scheme == "final" and encoding in self._inner):
-                    if encoding not in self._inner:
-                        self._inner[encoding] = self.data.encoder(self.splits("inner")[0].train, encoding)
-                    encoders = [self._inner[encoding]] * len(splits)
-                else:
-                    encoders = [self.data.encoder(split.train, encoding) for split in splits]
-                folds = [self._fold(*each) for each in zip(splits, encoders, strict=True)]
-            found = EncodedFolds(splits, encoders, Feed(folds, torch.device(self.device), self.model.outputs))
+        found = found or once_a_node(repr((self._name, scheme, encoding)), lambda: self._encoded(scheme, encoding))
         self._prepared[scheme, encoding] = found
         if len(self._prepared) > CACHED_FOLDS:
             del self._prepared[next(iter(self._prepared))]
         return found
 
-    def stacks(self, designs: Sequence[Design], copies: int) -> list[Array]:
+    def stacks(self, designs: Sequence[Design], copies: int, fewest: int = 1) -> list[Array]:
         """Cut designs into stacks of about equal work."""
+        most_stacked = min(self.training.most_stacked or math.inf, math.ceil(len(designs) / fewest))
         companies: dict[Hashable, list[int]] = {}
         for row, design in enumerate(designs):
             companies.setdefault(design.company, []).append(row)
         stacks = []
         for rows in companies.values():
-            work = np.array([self._work(designs[row]) * copies / STACK_WORK[self.device] for row in rows])
+            work = np.array([self.work(designs[row]) * copies / STACK_WORK[self.device] for row in rows])
             if self.training.stack:
                 work = np.full(len(rows), 1 / self.training.stack)
+            if len(rows) > most_stacked:
+                work = np.maximum(work, 1 / most_stacked)
             count = math.ceil(work.sum() - 1e-9)
             numbers = ((work.cumsum() - work / 2) * count / work.sum()).astype(int)
             stacks += np.split(np.array(rows), np.flatnonzero(np.diff(numbers)) + 1)
         return stacks
 
-    def _work(self, design: Design) -> int:
+    def work(self, design: Design) -> int:
+        """Of one step of one network."""
         rows = min(design.batch_size or len(self.data.development), len(self.data.development))
         # Below 32 rows the cost is in the weights, not the rows.
         return self.model.work(design, self.data) * max(32, rows)
@@ -141,7 +159,7 @@ class Problem:
             for row, (design, key) in enumerate(zip(designs, keys, strict=True))
         ]
         entries = [replace(entry, state=state) for entry, state in zip(entries, states, strict=False)] or entries
-        feed = self.prepared(scheme, designs[0].encoding).feed
+        feed = self.prepared(scheme, designs[0].encoding).feed_on(self.device)
         return train(
             self.model.stack,
             entries,

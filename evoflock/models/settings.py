@@ -18,6 +18,7 @@ class TrainingSettings(Settings):
     finalists: int = Field(5, ge=1, le=16)
     ensemble: Literal["all", "networks", "single"] = "single"
     stack: int | None = Field(None, ge=1)
+    most_stacked: int | None = Field(None, ge=1)
     cuda_graphs: bool = False
 
 

@@ -1,5 +1,6 @@
 """Seeds the global generators for a user's function, and puts them back afterwards."""
 
+import os
 import random
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,21 @@ import numpy as np
 def _seed_torch(torch: Any, seed: int, device: str) -> None:
     # Seeding every device takes longer than a quick function does.
     (torch.default_generator if device == "cpu" else torch).manual_seed(seed)
+    if device == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+
+
+@contextmanager
+def _kernels_put_back(device: str) -> Iterator[None]:
+    torch = sys.modules.get("torch") if device == "cuda" else None
+    was_on = bool(torch and torch.are_deterministic_algorithms_enabled())
+    only_warned = bool(torch and torch.is_deterministic_algorithms_warn_only_enabled())
+    try:
+        yield
+    finally:
+        if device == "cuda" and (torch := sys.modules.get("torch")):
+            torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
 
 
 _put_back_later = ContextVar("put_back_later", default=False)
@@ -74,7 +90,7 @@ class Generators:
 def own_generators(device: str) -> Iterator[Generators]:
     """Leave the global generators as they were."""
     generators = Generators(device)
-    with generators_put_back():
+    with generators_put_back(), _kernels_put_back(device):
         # The user's function may run a search of its own, which must not move its generators.
         token = _put_back_later.set(False)
         sys.meta_path.insert(0, generators)

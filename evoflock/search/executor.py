@@ -56,7 +56,7 @@ def consult(message: Any) -> Any:
 class Fault(NamedTuple):
     """Why a task has no value. A lost worker is no fault: the executor runs that task again."""
 
-    kind: Literal["error", "crash", "timeout", "memory", "disk", "expired"]
+    kind: Literal["error", "crash", "timeout", "memory", "disk", "device", "expired"]
     message: str
     traceback: str = ""
 
@@ -66,8 +66,9 @@ DEATHS_TO_BLAME = 2
 """A task is taken to have crashed when this many workers on living nodes have died under it."""
 
 
-def crashed(deaths: int) -> Fault:
-    return Fault("crash", f"Its worker died, {deaths} times in a row.")
+def crashed(deaths: int, last: Fault | None = None) -> Fault:
+    """`last` is the fault of the device, if that is what ended the worker."""
+    return Fault("crash", f"Its worker died, {deaths} times in a row." + (f" {last.message}" if last else ""))
 
 
 def timed_out(seconds: float) -> Fault:

@@ -20,6 +20,7 @@ class Situation(NamedTuple):
     noisy: bool = False
     waits: bool = True
     """Whether a round may wait for the whole of the one before."""
+    workers: int = 1
 
 
 class Chosen(NamedTuple):
@@ -34,6 +35,9 @@ def _for_real_vectors(situation: Situation) -> Chosen:
         return Chosen("cma", "a noisy score")
     if situation.budget >= LONG_RUN:
         return Chosen("cma", "very many evaluations")
+    # The portfolio's descents have about one candidate at a time for each number.
+    if situation.workers > 2 * situation.space.size + 2:
+        return Chosen("cma", "many workers")
     return Chosen("portfolio", "a vector and many evaluations")
 
 

@@ -1,7 +1,8 @@
-"""A `ray.cluster_utils.Cluster` in a process of its own. Each line of input adds a node or kills the last one."""
+"""A `ray.cluster_utils.Cluster` in a process of its own. A line of input adds or kills a node, or asks the demand."""
 
 import sys
 
+from ray.autoscaler.v2.sdk import get_cluster_status
 from ray.cluster_utils import Cluster
 
 QUICK_TO_NOTICE = {
@@ -14,6 +15,11 @@ head = {"num_cpus": 0, "include_dashboard": False, "temp_dir": sys.argv[1], "_sy
 cluster, nodes = Cluster(initialize_head=True, head_node_args=head), []
 print(cluster.address, flush=True)
 for line in sys.stdin:
+    if line.strip() == "demand":
+        # What an autoscaler would be told.
+        waiting = get_cluster_status(cluster.address).resource_demands.ray_task_actor_demand
+        print(sum(bundle.count for each in waiting for bundle in each.bundles_by_count), flush=True)
+        continue
     if line.strip() == "add":
         nodes.append(cluster.add_node(num_cpus=2, num_gpus=2))
     else:

@@ -2,9 +2,11 @@
 
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -73,3 +75,13 @@ def alive(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def poison_this_process():
+    """As after a CUDA error, of which torch gives the same report ever after."""
+
+    def synchronize():
+        raise RuntimeError("CUDA error: an illegal memory access was encountered\nFor debugging ...")
+
+    sys.modules["torch"] = SimpleNamespace(cuda=SimpleNamespace(is_initialized=lambda: True, synchronize=synchronize))
+    synchronize()

@@ -19,7 +19,18 @@ from evoflock.cluster.ray.actors import Actors
 from evoflock.search.executor import Task, consult, gather
 from evoflock.search.loop.drive import drive
 from tests import support
-from tests.cluster.running import SPACE, Blank, alive, bowl, die, first_time, outcome, run_on, sleepy
+from tests.cluster.running import (
+    SPACE,
+    Blank,
+    alive,
+    bowl,
+    die,
+    first_time,
+    outcome,
+    poison_this_process,
+    run_on,
+    sleepy,
+)
 from tests.strategies import descent
 
 
@@ -119,9 +130,9 @@ def test_an_objective_that_cannot_travel_is_refused(workers):
         run_on(workers, "run", objective=lambda params: lock.locked(), space=SPACE, strategy="random")
 
 
-def test_what_a_worker_prints_reaches_the_driver(actors, capsys):
-    outcome(actors, Task(Blank(), lambda _: print("from afar")))
-    support.wait_until(lambda: actors.poll() or "from afar" in capsys.readouterr().out)
+def test_what_a_worker_prints_reaches_the_driver(workers, capsys):
+    outcome(workers, Task(Blank(), lambda _: print("from afar")))
+    support.wait_until(lambda: workers.poll() or "from afar" in capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
@@ -136,6 +147,18 @@ def test_a_lost_workers_task_is_run_again(workers, tmp_path, ending):
     support.run(out="calm", objective=bowl, **settings)
     assert (tmp_path / "died").exists()
     assert support.trials_of("lost") == support.trials_of("calm")
+
+
+def test_a_worker_with_a_cuda_error_is_replaced_and_its_task_run_again(workers, tmp_path):
+    def unlucky(params):
+        if params["x"] > 0 and first_time(tmp_path / "struck"):
+            poison_this_process()
+        return bowl(params)
+
+    settings = {"space": SPACE, "strategy": "random", "budget": 12}
+    run_on(workers, "run", objective=unlucky, **settings)
+    assert (tmp_path / "struck").exists()
+    assert support.trials_of("run") == support.trials_of(support.run(objective=bowl, **settings).path)
 
 
 def test_a_crashing_and_a_hanging_candidate_fail_alone(workers, tmp_path):
@@ -158,10 +181,10 @@ def test_a_crashing_and_a_hanging_candidate_fail_alone(workers, tmp_path):
     support.wait_until(lambda: not alive((tmp_path / "pid").read_text()))
 
 
-def test_a_timed_out_command_leaves_no_process(actors, tmp_path):
+def test_a_timed_out_command_leaves_no_process(workers, tmp_path):
     Path("hang.sh").write_text("sleep 600 &\necho $! > pid\nwait\n")
     with pytest.raises(ef.RunError, match="trial_timeout"):
-        run_on(actors, "run", command="sh hang.sh {x}", space={"x": ef.Float(0, 1)}, budget=1, trial_timeout=2)
+        run_on(workers, "run", command="sh hang.sh {x}", space={"x": ef.Float(0, 1)}, budget=1, trial_timeout=2)
     support.wait_until(lambda: not alive((tmp_path / "pid").read_text()))
 
 
@@ -214,8 +237,7 @@ RUNS = {
 
 @pytest.fixture(scope="module")
 def four():
-    with closing(Actors(4)) as executor:
-        executor.wait_for_workers(4)
+    with closing(Processes(4)) as executor:
         yield executor
 
 

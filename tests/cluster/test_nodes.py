@@ -1,5 +1,6 @@
 """`--address` on a real cluster: a head with no cores, and nodes of two cores and two logical GPUs."""
 
+import math
 import os
 import shutil
 import signal
@@ -12,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import evoflock as ef
-from evoflock.cluster import quiet
+from evoflock.cluster import gpus, quiet
+from evoflock.cluster.open import open_executor
 from evoflock.cluster.ray.actors import Actors
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.search.executor import Task
@@ -28,8 +30,11 @@ class Nodes:
 
     def resize(self, count):
         while self.count != count:
-            print("add" if self.count < count else "kill", file=self.process.stdin, flush=True)
-            self.count = int(self.process.stdout.readline())
+            self.count = self.tell("add" if self.count < count else "kill")
+
+    def tell(self, word):
+        print(word, file=self.process.stdin, flush=True)
+        return int(self.process.stdout.readline())
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +54,25 @@ def nodes():
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def test_a_gpu_is_refused_where_there_is_none(nodes):
+def test_from_no_node_it_asks_for_its_workers_and_starts_when_they_come(nodes):
     nodes.resize(0)
-    with pytest.raises(ef.InputError, match=f"cluster at {nodes.address} has no GPU"):
-        support.minimize(bowl, SPACE, strategy="random", address=nodes.address, device="cuda", out="run")
-    assert not Path("run/journal.jsonl").exists()
+    lines = []
+    with closing(open_executor(3, nodes.address, "cuda", ClusterSettings(), [], lines.append)) as actors:
+        assert "has room for a worker with a GPU. Waiting" in lines[0]
+        support.wait_until(lambda: nodes.tell("demand") == 3)
+        nodes.resize(1)
+        run = run_on(actors, "run", objective=bowl, space=SPACE, strategy="random", budget=9, device="cuda")
+    assert run.trials["worker"].str.contains(":gpu").all()
+
+
+def test_a_search_is_sized_for_what_other_jobs_leave_and_a_gpu_that_fails_its_trial_step_is_not_taken(nodes):
+    nodes.resize(2)
+    with closing(Actors(1, nodes.address)) as other_job:
+        other_job.wait_for_workers(1)
+        run = support.minimize(
+            lambda params, trial: bowl(params), SPACE, budget=9, address=nodes.address, workers="auto"
+        )
+    assert (run.spec["sized_for"], run.spec["device"]) == (3, "cuda" if gpus.usable() else "cpu")
 
 
 def test_with_no_worker_a_run_waits_and_then_stops_resumable(nodes):
@@ -88,7 +107,7 @@ def test_late_nodes_are_used_and_lost_actors_and_nodes_change_no_trial(nodes, tm
 
     nodes.resize(1)
     settings = {"space": SPACE, "strategy": {"name": "ga", "islands": 2, "migrate_every": 2}, "budget": 200}
-    with closing(Actors(99, nodes.address)) as actors, ThreadPoolExecutor() as beside:
+    with closing(Actors(math.inf, nodes.address)) as actors, ThreadPoolExecutor() as beside:
         disturbing = beside.submit(disturb)
         run_on(actors, "disturbed", objective=held, **settings)
         disturbing.result()
@@ -122,7 +141,7 @@ def on_gpus(nodes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     (folder / "main.py").touch()
     (folder / "sibling.py").write_text("ANSWER = 42\n")
-    with closing(Actors(99, nodes.address, "cuda", code=[folder / "main.py"])) as actors:
+    with closing(Actors(math.inf, nodes.address, "cuda", code=[folder / "main.py"])) as actors:
         shutil.rmtree(folder)
         assert actors.wait_for_workers(4).places == 4
         yield actors

@@ -1,8 +1,6 @@
 """Promise 5, and a run's manners towards the process that starts it."""
 
-import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -25,28 +23,21 @@ def held(params, trial):
     pathlib.Path(f"worker-{os.getpid()}").touch()
     time.sleep(600)
 
-ef.minimize(held, {"x": ef.Float(0, 1)}, strategy="random", schedule="async", workers=2, out="run")
+settings = {"objective": held, "space": {"x": ef.Float(0, 1)}, "strategy": "random", "schedule": "async"}
+"""
+LOCAL = 'ef.run(**settings, workers=2, out="run")'
+ON_ITS_OWN_RAY = f"""
+import sys
+sys.path.append({str(Path(__file__).parents[2])!r})
+from evoflock.cluster.ray.actors import Actors
+from tests.cluster.running import run_on
+run_on(Actors(2), "run", **settings)
 """
 
 STRANGER = """
 import sys
 from ray._raylet import GcsClient
 GcsClient(address=sys.argv[1]).get_all_node_info(timeout=20)
-"""
-
-HOST = """
-import json, os, signal, sys
-import ray
-import evoflock as ef
-
-def state():
-    return dict(os.environ), signal.getsignal(signal.SIGTERM), signal.getsignal(signal.SIGINT), os.getcwd()
-
-ray.init("local", num_cpus=1, include_dashboard=False, _temp_dir=sys.argv[1])
-kept, before = ray.put("mine"), state()
-run = ef.minimize(lambda p: p["x"], {"x": ef.Float(0, 1)}, strategy="random", budget=9, workers=2, quiet=True)
-assert state() == before
-print(json.dumps([ray.get(ray.remote(lambda text: text.upper()).remote(kept)), "driver" in set(run.trials["worker"])]))
 """
 
 
@@ -62,10 +53,10 @@ def test_the_hook_notices_an_outside_address(tmp_path):
     assert "outside 192.0.2.1" in (tmp_path / "audit").read_text()
 
 
-def test_a_local_run_is_quiet_and_closed_and_dies_with_its_driver(tmp_path):
+def test_a_ray_that_we_start_is_quiet_and_closed_and_dies_with_its_driver(tmp_path):
     (home := tmp_path / "home").mkdir()
     environment = audited(tmp_path, os.environ | {"HOME": str(home), "RAY_ADDRESS": "127.0.0.1:1"})
-    driver = psutil.Popen([sys.executable, "-c", HELD], env=environment)
+    driver = psutil.Popen([sys.executable, "-c", HELD + ON_ITS_OWN_RAY], env=environment)
     try:
         support.wait_until(lambda: len(list(tmp_path.glob("worker-*"))) == 2)
         started = [process for process in driver.children(recursive=True) if alive(process.pid)]
@@ -97,17 +88,18 @@ def test_a_local_run_is_quiet_and_closed_and_dies_with_its_driver(tmp_path):
     assert not list(home.glob("*ray*"))
 
 
-def test_a_users_own_ray_and_process_are_left_alone(tmp_path):
-    folder = quiet.private_folder()
-    environment = quiet.environment(tmp_path, quiet.write_token(tmp_path / "token")) | quiet.LOOPBACK
+def test_a_local_run_opens_no_port_and_dies_with_its_driver(tmp_path):
+    driver = psutil.Popen([sys.executable, "-c", HELD + LOCAL], env=audited(tmp_path, dict(os.environ)))
     try:
-        ended = subprocess.run(
-            [sys.executable, "-c", HOST, quiet.ray_folder(folder)], env=environment, capture_output=True, text=True
-        )
+        support.wait_until(lambda: len(list(tmp_path.glob("worker-*"))) == 2)
+        started = driver.children(recursive=True)
+        assert len(started) == 2
+        assert not [each for process in (driver, *started) for each in process.net_connections("inet")]
     finally:
-        shutil.rmtree(folder)
-    assert ended.returncode == 0, ended.stderr
-    assert json.loads(ended.stdout.splitlines()[-1]) == ["MINE", False]
+        driver.kill()
+        driver.wait()
+    support.wait_until(lambda: not any(alive(process.pid) for process in started))
+    assert "outside" not in (tmp_path / "audit").read_text()
 
 
 @pytest.mark.parametrize("address", ["ray://127.0.0.1:10001", "http://127.0.0.1:8265", "6379"])

@@ -1,6 +1,6 @@
 """An objective together with what building it settled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,10 @@ class Assembled:
     """Its own `budget` and `strategy` table, where it has any, and under `stints` further keys for such strategies."""
     cheap: bool = False
     """A generation takes about as long as a message to a worker."""
+    stack: int = 1
+    """About how many candidates fill a task."""
+    spread: Callable[[int, int | None], dict[str, Any]] | None = None
+    """Tells a model its workers and the most candidates of a stack. Gives the tables of the spec that this changes."""
     keeps_files: bool = False
     """Each trial has a folder of its own."""
     scripts: Sequence[Path] = ()

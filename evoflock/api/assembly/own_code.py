@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from evoflock.api.assembly.assembled import Assembled, lacks_objects, refuse, refuse_unsaved
 from evoflock.api.spec import Spec
+from evoflock.cluster.capacity import Capacity
 from evoflock.objectives.batched import BatchedFunction
 from evoflock.objectives.command import Command
 from evoflock.objectives.function import Function, trial_parameter
@@ -61,9 +62,9 @@ def _function(spec: Spec) -> Any:
     return function
 
 
-def can_use_gpus(spec: Spec) -> bool:
+def _can_use_gpus(spec: Spec) -> bool:
     """A function that is not told its device gets the cores, unless it asks for GPUs."""
-    if spec.objective is None or spec.model is not None or "gpus_per_trial" in spec.cluster:
+    if spec.objective is None or "gpus_per_trial" in spec.cluster:
         return True
     return trial_parameter(_function(spec)) is not None
 
@@ -83,15 +84,18 @@ def _objective(spec: Spec, space: Space) -> Function:
     return command
 
 
-def assemble_own_code(spec: Spec) -> Assembled:
+def assemble_own_code(spec: Spec, capacity: Capacity) -> Assembled:
     refuse(spec, ("search", "data"), "your own objective")
+    device = "cpu" if spec.device == "auto" and not _can_use_gpus(spec) else capacity.device(spec.device)
+    spec = spec.model_copy(update={"device": device})
     space = _space(spec, Reference.parse(spec.objective))
     objective = _objective(spec, space)
     if spec.noisy and objective.scores[1:]:
         raise InputError(f"noisy takes one objective, but there are {len(objective.scores)}.")
+    settled: dict[str, Any] = {"direction": spec.direction or "minimize", "batch": bool(spec.batch), "device": device}
     return Assembled(
         objective,
-        {"direction": spec.direction or "minimize", "batch": bool(spec.batch), space.table: space.to_spec()},
+        settled | {space.table: space.to_spec()},
         cheap=bool(spec.batch),
         keeps_files=objective.takes_trial,
         scripts=objective.files(),

@@ -2,25 +2,29 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from evoflock.api.assembly.assembled import Assembled
-from evoflock.api.assembly.evolution import choose_evolution
+from evoflock.api.assembly.evolution import choose_evolution, remedy
 from evoflock.api.assembly.model import assemble_model
-from evoflock.api.assembly.own_code import assemble_own_code, can_use_gpus
+from evoflock.api.assembly.own_code import assemble_own_code
+from evoflock.api.assembly.sizing import FILLED_ANYWAY, Sizes, Sizing, is_settled, shortfall, tasks_at_once
 from evoflock.api.assembly.strategy import build_recipe, choose_strategy, default_budget, is_auto, strategy_class
 from evoflock.api.spec import PATHS, Spec
-from evoflock.cluster.open import open_executor, resolve_device
-from evoflock.cluster.settings import ClusterSettings
+from evoflock.cluster import gpus
+from evoflock.cluster.capacity import Capacity
+from evoflock.cluster.open import open_executor
+from evoflock.cluster.settings import ClusterSettings, Node
 from evoflock.objectives.reference import Reference
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Executor
 from evoflock.search.loop import rescoring
-from evoflock.search.loop.plan import NO_BUDGET, Plan
+from evoflock.search.loop.plan import NO_BUDGET, Plan, Recipe
 from evoflock.search.space.forms import for_spec
 from evoflock.search.store.records import Scored
-from evoflock.search.strategy import Strategy
+from evoflock.search.strategy import LONG_RUN, Strategy
 from evoflock.strategies.auto import Chosen
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
@@ -68,9 +72,21 @@ class Prepared:
         """The executor for this run, and for `others` that share it."""
         spec, runs = self.spec, (self, *others)
         code = list(dict.fromkeys(path for run in runs for path in run.source_files()))
-        timed = any(run.spec.trial_timeout for run in runs)
+        apart = any(run.spec.trial_timeout or run._must_not_see_gpus() for run in runs)
         long = any(run.spec.schedule == "async" for run in runs)
-        return open_executor(spec.workers, spec.address, spec.device, self.cluster, code, say, timed=timed, long=long)
+        return open_executor(spec.workers, spec.address, spec.device, self.cluster, code, say, apart=apart, long=long)
+
+    def _must_not_see_gpus(self) -> bool:
+        """They cannot be hidden from the user's own process, where `workers=1` keeps a function that lives there."""
+        stays = self.spec.workers == 1 and callable(self.spec.objective)
+        return self.cluster.hide_gpus and self.spec.model is None and not stays and gpus.has_driver()
+
+    def shortfall(self, workers: int) -> list[str]:
+        """A line for the user, if the search cannot use so many."""
+        assembled, training = self.assembled, self.spec.training
+        stack = training.get("stack") or min(assembled.stack, training.get("most_stacked") or assembled.stack)
+        at_once = tasks_at_once(self.plan, stack, assembled.cheap)
+        return shortfall(self.plan, at_once, workers, remedy(self.spec, assembled, self.plan))
 
     def identity(self) -> dict[str, Any]:
         """All that decides the trials, by setting. Files count by their contents, so they may move."""
@@ -101,12 +117,13 @@ def with_a_model(spec: AnySpec) -> AnySpec:
     return spec.model_copy(update={"model": "mlp"}) if nothing_named and spec.data else spec
 
 
-def assemble(spec: Spec) -> Assembled:
+def assemble(spec: Spec, capacity: Capacity) -> Assembled:
     if sum(given is not None for given in (spec.model, spec.objective, spec.command)) != 1:
         raise InputError(
             "Give --data with a table, or exactly one of --model (see `evoflock list`), --objective and --command."
         )
-    return assemble_own_code(spec) if spec.model is None else assemble_model(spec)
+    assembled = (assemble_own_code if spec.model is None else assemble_model)(spec, capacity)
+    return replace(assembled, notes=[*assembled.notes, *capacity.notes])
 
 
 def _is_empty(start: Any) -> bool:
@@ -118,22 +135,40 @@ def _asks_singly(kind: type[Strategy]) -> bool:
     return all(getattr(rule, "ge", 1) <= 1 for rule in kind.Settings.model_fields["population"].metadata)
 
 
-def prepare(settings: Mapping[str, Any]) -> Prepared:
-    """`settings` are in the long form that `spec.collect` gives."""
+def _cluster_settings(spec: Spec) -> ClusterSettings:
+    """A run writes "cpu" for "auto" too, and a function that it put there may use a GPU of its own accord."""
+    asked_for_cores = spec.device == "cpu" and not is_settled(spec.strategy)
+    return ClusterSettings.parse({"hide_gpus": asked_for_cores} | spec.cluster, "cluster")
+
+
+def _sizes(spec: Spec, assembled: Assembled, recipe: Recipe, workers: int, budget: int) -> Sizes:
+    if is_settled(spec.strategy) or spec.schedule == "async":
+        return Sizes({})
+    objective = assembled.objective
+    is_cheap = assembled.cheap or ((recipe.settings.horizon or 0) >= LONG_RUN and not objective.space.names)
+    if is_cheap and objective.scores[1:]:
+        return Sizes({})
+    stack = spec.training.get("stack") or assembled.stack
+    return Sizing(workers, budget, stack, is_cheap, spec.strategy).sizes(recipe.kind, recipe.settings)
+
+
+def prepare(settings: Mapping[str, Any], planned: Sequence[Node] | None = None) -> Prepared:
+    """`settings` are in the long form that `spec.collect` gives. `planned` are the nodes of a job yet to start."""
     spec = with_a_model(Spec.parse(settings))
-    cluster = ClusterSettings.parse(spec.cluster, "cluster")
+    cluster = _cluster_settings(spec)
     name = spec.strategy.get("name")
     kind = None if is_auto(name) else strategy_class(name)
-    device = "cpu" if spec.device == "auto" and not can_use_gpus(spec) else spec.device
-    spec = spec.model_copy(update={"device": resolve_device(device, spec.address)})
-    assembled = assemble(spec)
+    capacity = Capacity(spec.address, cluster, planned)
+    assembled = assemble(spec, capacity)
+    is_sized = spec.sized_for or is_settled(spec.strategy)
+    workers = (spec.sized_for or 1) if is_sized else capacity.workers(spec.workers, assembled.settled["device"])
     # Passes alone may be the limit. An evaluation costs at least one.
     budget = spec.budget or int(spec.budget_passes or 0) or None
     horizon = budget or default_budget(kind, assembled, spec.schedule)
     budget = budget if spec.timeout else horizon
     chosen = None
     if kind is None:
-        chosen = choose_strategy(spec, assembled, horizon)
+        chosen = choose_strategy(spec, assembled, horizon, workers)
         kind = strategy_class(name := chosen.name)
     if assembled.objective.scores[1:] and (spec.stop_score is not None or spec.stop_patience):
         raise InputError("stop_score and stop_patience take one objective. With several, stop from a callback.")
@@ -146,7 +181,9 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
     start = [] if _is_empty(given) else assembled.objective.space.starting_points(given)
     if start and name == "grid":
         raise InputError("grid tries its own points in order, and takes no start.")
-    recipe = replace(build_recipe(kind, name, spec, assembled, horizon), start=start)
+    build = partial(build_recipe, kind, name, spec, assembled, horizon)
+    sizes = _sizes(spec, assembled, build(), workers, budget or NO_BUDGET)
+    recipe = replace(build(sizes.strategy), start=start)
     if recipe.settings.planned and not (spec.budget or spec.budget_passes or spec.timeout):
         budget = recipe.settings.planned
     if kind.trains_in_stints:
@@ -155,7 +192,10 @@ def prepare(settings: Mapping[str, Any]) -> Prepared:
     # Where a model has points of its own, a resume must find that the user wanted none.
     written = for_spec(start) or ([] if assembled.defaults.get("start") else None)
     tables = {"strategy": recipe.settings.model_dump() | {"name": name}, "cluster": cluster.model_dump()}
-    spec = spec.model_copy(update=assembled.settled | tables | {"budget": budget, "start": written})
+    if assembled.spread and workers > FILLED_ANYWAY:
+        tables |= assembled.spread(workers, sizes.most_stacked)
+    resolved = {"budget": budget, "start": written, "sized_for": workers if workers > FILLED_ANYWAY else None}
+    spec = spec.model_copy(update=assembled.settled | tables | resolved)
     limits = budget or NO_BUDGET, spec.budget_passes, spec.timeout, spec.trial_timeout
     evolution = choose_evolution(spec, assembled, recipe)
     plan = Plan(assembled.objective, recipe, *limits, spec.schedule, spec.keep_trials, evolution, bool(spec.noisy))

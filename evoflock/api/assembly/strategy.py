@@ -44,10 +44,11 @@ def is_auto(name: Any) -> bool:
     return name is None or (isinstance(name, str) and name == AUTO)
 
 
-def choose_strategy(spec: Spec, assembled: Assembled, budget: int) -> Chosen:
+def choose_strategy(spec: Spec, assembled: Assembled, budget: int, workers: int) -> Chosen:
     objective, horizon = assembled.objective, spec.strategy.get("horizon")
     planned = horizon if isinstance(horizon, int) else budget
     situation = Situation(objective.space, planned, len(objective.scores), bool(spec.noisy), spec.schedule != "async")
+    situation = situation._replace(workers=1 if assembled.cheap else workers)
     return choose(situation, spec.strategy, assembled.default_strategy)
 
 
@@ -63,7 +64,10 @@ def default_budget(kind: type[Strategy] | None, assembled: Assembled, schedule: 
     return objective.space.customs.budget if issubclass(kind, Population) or kind.waits else 100
 
 
-def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembled, budget: int) -> Recipe:
+def build_recipe(
+    kind: type[Strategy], name: Any, spec: Spec, assembled: Assembled, budget: int, sizes: Mapping[str, int] = {}
+) -> Recipe:
+    """`sizes` are keys of `[strategy]` that fill the workers."""
     objective = assembled.objective
     given = spec.strategy | {"name": name if isinstance(name, str) else kind.__name__}
     if "preset" in kind.Settings.model_fields:
@@ -79,11 +83,11 @@ def build_recipe(kind: type[Strategy], name: Any, spec: Spec, assembled: Assembl
     wishes = wishes | (assembled.defaults.get("stints", {}) if kind.trains_in_stints else {})
     wished = {key: value for key, value in wishes.items() if key in kind.Settings.model_fields}
     defaults = kind.defaults(objective.space, given) | wished
-    settings = kind.Settings.parse({"horizon": budget} | defaults | given, "strategy")
+    settings = kind.Settings.parse({"horizon": budget} | defaults | dict(sizes) | given, "strategy")
     if kind.trains_in_stints:
         _check_stints(settings, spec, objective)
     islands, horizon = getattr(settings, "islands", 1), settings.horizon or budget
-    if kind.evolves and "population" not in given and horizon <= settings.population * islands:
+    if kind.evolves and "population" not in {*given, *sizes} and horizon <= settings.population * islands:
         fitted = max(SMALLEST_POPULATION, getattr(settings, "elite", 0) + 2, horizon // (FEW_GENERATIONS * islands))
         settings = settings.model_copy(update={"population": fitted})
     point = 8 * objective.space.size

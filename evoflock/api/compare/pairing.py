@@ -25,7 +25,8 @@ class Repeat:
     folds: int | None = None
 
     def applied_to(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        changes: dict[str, Any] = {"seed": self.seed}
+        # It is the many runs that fill the workers.
+        changes: dict[str, Any] = {"seed": self.seed, "sized_for": 1}
         if self.folds:
             changes["data"] = {"outer_folds": self.folds, "outer_fold": self.fold}
         if isinstance(function := settings.get("objective"), BBOB):

@@ -12,7 +12,6 @@ from evoflock.api.compare.pairing import Pairing, Repeat
 from evoflock.api.compare.spec import MAX_STRATEGIES, OWN_KEYS, PROBLEM_KEYS, ComparisonSpec, SpecTable, name_of
 from evoflock.api.compare.work import Terms, equal_terms, own_work
 from evoflock.api.spec import merged
-from evoflock.cluster.open import resolve_device
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.report.comparison.claims import Paper
 from evoflock.search.errors import InputError
@@ -170,6 +169,20 @@ def _problem(
     return ComparedProblem(label, pairings, terms, target)
 
 
+def _alone(problem: SpecTable, variants: Sequence[SpecTable]) -> SpecTable:
+    """One run of a problem."""
+    if variants:
+        return _run_settings(problem, variants[0])
+    return {key: value for key, value in problem.items() if key not in PROBLEM_KEYS}
+
+
+def _settled_by(spec: ComparisonSpec, sample: Prepared) -> ComparisonSpec:
+    """All runs share their workers, and so their device."""
+    name, cluster = sample.spec.strategy["name"], {"hide_gpus": sample.cluster.hide_gpus} | spec.cluster
+    strategies = spec.strategies or [{"label": name, "name": name}]
+    return spec.model_copy(update={"strategies": strategies, "device": sample.spec.device, "cluster": cluster})
+
+
 def design(
     settings: Mapping[str, Any], terms: Mapping[str, Terms] = {}, sample_seed: int | None = None
 ) -> ComparisonPlan:
@@ -181,17 +194,16 @@ def design(
     if spec.paper:
         Paper.parse(spec.paper, "paper")
     seeds, folds = spec.seeds or (1 if spec.outer_folds else DEFAULT_SEEDS), spec.outer_folds
-    spec = _with_labels(spec.model_copy(update={"seeds": seeds, "device": resolve_device(spec.device, spec.address)}))
+    spec = _with_labels(spec.model_copy(update={"seeds": seeds}))
     repeats = [
         Repeat(spec.seed + at, fold, folds) for at in range(seeds) for fold in (range(folds) if folds else [None])
     ]
     first, given = replace(repeats[0], seed=spec.seed if sample_seed is None else sample_seed), _problem_settings(spec)
     if folds and any(each.get("model") is None for each in given):
         raise InputError("Outer folds are cut from a model's data, so they need --model.")
-    if not spec.strategies:
-        alone = {key: value for key, value in given[0].items() if key not in PROBLEM_KEYS}
-        name = prepare(first.applied_to(alone)).spec.strategy["name"]
-        spec = spec.model_copy(update={"strategies": [{"label": name, "name": name}]})
+    if not spec.strategies or spec.device not in ("cpu", "cuda"):
+        spec = _settled_by(spec, prepare(first.applied_to(_alone(given[0], spec.strategies))))
+        given = _problem_settings(spec)
     return ComparisonPlan(
         spec, [_problem(each, spec.strategies, first, terms.get(each["label"])) for each in given], repeats
     )

@@ -127,7 +127,7 @@ class SearchCV(RandomizedSearchCV):  # type: ignore[misc]
     def _search(self, objective: CrossValidation, spec: Spec) -> list[tables.Evaluation]:
         assert spec.budget
         assembled = Assembled(objective, {})
-        name = choose_strategy(spec, assembled, spec.budget).name
+        name = choose_strategy(spec, assembled, spec.budget, workers=1).name
         plan = Plan(objective, build_recipe(strategy_class(name), name, spec, assembled, spec.budget), spec.budget)
         shown = 0
 

@@ -1,6 +1,6 @@
 """What a job is to compute, a run or a comparison: checked where it is submitted, and started where it lands."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from evoflock.api.compare.spec import collect_comparison, is_comparison
 from evoflock.api.spec import IN_MEMORY, PATHS, Spec, collect, read_spec
 from evoflock.cluster.jobs.files import JobFiles
+from evoflock.cluster.settings import ClusterSettings, Node
 from evoflock.search.errors import InputError
 from evoflock.search.space.forms import has_object
 from evoflock.search.store.folder import SPEC
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from evoflock.api.assembly.prepare import Prepared
 
 Source = str | Path | Mapping[str, Any]
+NodesFor = Callable[[ClusterSettings], Sequence[Node]]
+"""The nodes that a job with such workers will have, as far as they are known."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class JobRequest:
     """The settings as given. Defaults may depend on the device, so the job fills them in."""
     device: str
     samples: Sequence["Prepared"]
+    remarks: Sequence[str]
+    """On what it asks for and cannot use."""
 
     def files(self) -> Iterator[Path]:
         """The data, the user's code, and the modules beside it."""
@@ -58,7 +63,18 @@ def _source(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -
     return files.folder.path / SPEC, files
 
 
-def check_request(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -> JobRequest:
+def _unused(run: "Prepared", nodes: Sequence[Node]) -> list[str]:
+    spec, cluster = run.spec, run.cluster
+    places = sum(cluster.fitting(spec.device, *node) for node in nodes)
+    remarks = run.shortfall(places if spec.workers == "auto" else min(places, spec.workers))
+    if spec.device == "cpu" and (gpus := sum(node.gpus for node in nodes)):
+        remarks.append(f"This search runs on the cores, and leaves {gpus:g} GPU(s) unused unless the device is cuda.")
+    return remarks
+
+
+def check_request(
+    spec: Source, out: str | Path | None, keywords: Mapping[str, Any], nodes_for: NodesFor = lambda _: ()
+) -> JobRequest:
     """Read the data and import the user's code, so that a mistake costs no wait in a queue."""
     from evoflock.api.assembly.prepare import prepare
     from evoflock.api.resuming.reopen import reopen
@@ -73,21 +89,23 @@ def check_request(spec: Source, out: str | Path | None, keywords: Mapping[str, A
     settings = (collect_comparison if comparison else collect)(source, keywords)
     settings.pop("address", None)
     device = settings.get("device", "auto")
-    here = settings | {"device": "cpu" if device == "auto" else device}
+    cluster = ClusterSettings.parse(settings.get("cluster", {}), "cluster")
+    nodes, remarks = nodes_for(cluster), list[str]()
     given: Spec
     if comparison:
         from evoflock.api.compare.start import check
 
-        design = check(here)
+        design = check(settings | {"device": "cpu" if device == "auto" else device})
         given, samples = type(design.spec).parse(settings), design.samples
     else:
-        samples = [reopen(files.folder, keywords) if files and begun else prepare(here)]
+        samples = [reopen(files.folder, keywords) if files and begun else prepare(settings, nodes)]
+        remarks = _unused(samples[0], nodes)
         # Float, Int and Choice are written as a spec writes them.
         space = {name: samples[0].spec.space.get(name, value) for name, value in settings.get("space", {}).items()}
         given = Spec.parse(settings | {"space": space})
     if IN_MEMORY.encode() in (toml := given.to_toml()) or (not begun and has_object(given.space)):
         raise InputError("A job cannot be given Python objects. Put data in a file, and name code as FILE.py:NAME.")
-    return JobRequest(files.folder.path if files else None, toml, device, samples)
+    return JobRequest(files.folder.path if files else None, toml, device, samples, remarks)
 
 
 def run_request(files: JobFiles, address: str | None, spent_s: float) -> None:

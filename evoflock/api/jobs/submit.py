@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import evoflock
-from evoflock.api.jobs.request import JobRequest, Source, check_request, run_request
+from evoflock.api.jobs.request import JobRequest, NodesFor, Source, check_request, run_request
 from evoflock.cluster.jobs import ray_jobs, slurm
 from evoflock.cluster.jobs.batch import SlurmSettings
 from evoflock.cluster.jobs.files import JobFiles
 from evoflock.cluster.jobs.submitted import Submitted
+from evoflock.cluster.settings import MAX_WORKERS, ClusterSettings, Node
 from evoflock.search.errors import InputError, RunError
 
 Paths = Sequence[str | Path]
@@ -42,11 +44,14 @@ def _check_idle(files: JobFiles) -> None:
             raise InputError(f"{job.path} belongs to {job}, which is {status.state}. Cancel it, or use another --out.")
 
 
-def _idle_request(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -> JobRequest:
+def _idle_request(spec: Source, out: str | Path | None, keywords: Mapping[str, Any], nodes_for: NodesFor) -> JobRequest:
     for path in (out, spec):
         if isinstance(path, str | Path) and Path(path).expanduser().is_dir():
             _check_idle(JobFiles(path))
-    return check_request(spec, out, keywords)
+    request = check_request(spec, out, keywords, nodes_for)
+    for remark in request.remarks:
+        print(remark, file=sys.stderr)
+    return request
 
 
 @contextmanager
@@ -71,11 +76,25 @@ def _work() -> list[str]:
 
 def _for_slurm(spec: Source, out: str | Path | None, keywords: dict[str, Any]) -> tuple[JobRequest, SlurmSettings]:
     given = {name: keywords.pop(name) for name in SlurmSettings.model_fields if name in keywords}
-    allocation = SlurmSettings.parse({name: value for name, value in given.items() if value is not None})
-    allocation.options(JobFiles(out or "run"))
-    request = _idle_request(spec, out, keywords)
-    if request.device == "cuda" and not allocation.may_get_gpus:
+    asked = SlurmSettings.parse({name: value for name, value in given.items() if value is not None})
+    asked.options(JobFiles(out or "run"))
+
+    def with_cores(cluster: ClusterSettings) -> SlurmSettings:
+        workers = cluster.fitting("cuda", MAX_WORKERS * cluster.cpus_per_trial, asked.gpu_count)
+        return slurm.with_cores_for_gpus(asked, max(1, workers) * cluster.cpus_per_trial)
+
+    request = _idle_request(spec, out, keywords, lambda cluster: with_cores(cluster).known_nodes())
+    sample = request.samples[0]
+    if request.device == "cuda" and not asked.may_get_gpus:
         raise InputError("The device is cuda, but the job asks for no GPU. Give --gpus-per-node.")
+    allocation = with_cores(sample.cluster)
+    for node in allocation.known_nodes()[:1]:
+        device = "cuda" if request.device == "cuda" and node.gpus else "cpu"
+        if not sample.cluster.fitting(device, *node):
+            raise InputError(
+                f"A node with {node.cpus:g} core(s) and {node.gpus:g} GPU(s) holds no worker. Ask for more, "
+                "or lower cluster.cpus_per_trial or cluster.gpus_per_trial."
+            )
     return request, allocation
 
 
@@ -116,7 +135,7 @@ def submit_ray(
     """
     url, environment = ray_jobs.checked_url(address), ray_jobs.checked_environment(runtime_env or {})
     extra, kept = (ray_jobs.checked_paths(paths) for paths in (include, on_cluster))
-    request = _idle_request(spec, out, settings)
+    request = _idle_request(spec, out, settings, lambda _: [Node(*each) for each in ray_jobs.nodes_at(url)])
     needed = [path for path in (*request.files(), *extra) if not any(map(path.is_relative_to, kept))]
     with _submitting(request) as files:
         ray_jobs.submit(files, url, _work(), needed, request.folders(), environment, python)

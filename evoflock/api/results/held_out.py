@@ -11,6 +11,8 @@ from evoflock.api.assembly.model import assemble_model
 from evoflock.api.migration import as_it_was_read
 from evoflock.api.results.view import FolderView
 from evoflock.api.spec import IN_MEMORY, PATHS, Spec, collect
+from evoflock.cluster.capacity import Capacity
+from evoflock.cluster.settings import ClusterSettings
 from evoflock.search.errors import InputError
 from evoflock.search.store.folder import SPEC
 
@@ -30,7 +32,7 @@ def problem_again(run: FolderView, given: Mapping[str, Any]) -> "Problem":
     settings |= {"data": table | paths, "seed": identity["seed"], "device": "cpu"}
 
     def make(settings: Mapping[str, Any]) -> tuple[Assembled, Assembled]:
-        return (assembled := assemble_model(Spec.parse(settings))), assembled
+        return (assembled := assemble_model(Spec.parse(settings), Capacity(None, ClusterSettings()))), assembled
 
     assembled = as_it_was_read(settings, identity["the data"], make)[0] if run.header.format == 1 else make(settings)[0]
     if assembled.data_fingerprint != identity["the data"]:

@@ -140,6 +140,9 @@ def reopen(folder: RunFolder, changes: Mapping[str, Any]) -> Prepared:
     """`changes` are keywords of `ef.run`, and `same_code`, by which the user vouches for changed code."""
     changes = dict(changes)
     vouched = changes.pop("same_code", False)
+    # It was settled when the run began.
+    if changes.get("device") in ("auto", "mps"):
+        del changes["device"]
     starts_again = folder.never_began() and (folder.path / SPEC).exists()
     if not starts_again:
         header = folder.header()

@@ -1,6 +1,7 @@
 """`ef.create_study`, and the study that it returns."""
 
 import inspect
+import math
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,16 +18,18 @@ from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from evoflock.api.assembly.sizing import FILLED_ANYWAY, TASKS_A_WORKER
 from evoflock.api.results.run import Run
 from evoflock.api.running.launch import interruptible, new_folder
 from evoflock.api.spec import Spec
-from evoflock.api.study.call import MARK, Call, Callback, Mark, Shared
+from evoflock.api.study.call import MARK, Call, Callback, Mark, Shared, lookahead
 from evoflock.api.study.folder import StudyFolder
 from evoflock.api.study.generators import Reseeder, own_seed
 from evoflock.api.study.log import logger, progress_bar
 from evoflock.api.study.script import Script
 from evoflock.api.study.stored import Stored
-from evoflock.cluster.open import job_count, open_executor, open_jobs, resolve_device
+from evoflock.cluster.capacity import Capacity
+from evoflock.cluster.open import job_count, open_executor, open_jobs
 from evoflock.cluster.settings import ClusterSettings
 from evoflock.objectives.define_by_run import DefineByRun
 from evoflock.search.errors import InputError
@@ -38,7 +41,7 @@ if TYPE_CHECKING:
     from optuna.study.study import ObjectiveFuncType
 
 SHARED = "Another process writes to this study, so its trials cannot be repeated. Optuna's own loop runs the rest."
-SEED = "evoflock:seed"
+SEED, SIZED = "evoflock:seed", "evoflock:ahead"
 _one_teller = threading.Lock()
 
 
@@ -139,6 +142,15 @@ class Study(optuna.Study):
             self.__reseeder = Reseeder(self.sampler, self.__spec.seed)
         return self.__reseeder
 
+    def _ahead(self, workers: Callable[[], int]) -> int | None:
+        """On a cluster the first call sizes it, and the study keeps it."""
+        if self.__ahead is not None or not lookahead(self.sampler, 0):
+            return self.__ahead
+        if self.__spec.address and SIZED not in self.__stored.system_attrs() and not self._mark():
+            count = workers()
+            self.__stored.set_system_attr(SIZED, math.ceil(TASKS_A_WORKER * count) if count > FILLED_ANYWAY else None)
+        return self.__stored.system_attrs().get(SIZED)
+
     def _executor(self, n_jobs: int, objective: DefineByRun) -> Executor:
         spec, cluster = self.__spec, ClusterSettings.parse(self.__spec.cluster, "cluster")
         if not spec.address:
@@ -167,15 +179,16 @@ class Study(optuna.Study):
         count = None if n_trials is None or n_trials == float("inf") else int(n_trials)
         script, folder, mark = self.__script, self._folder(), self._mark()
         killed = mark if mark and (folder.numbers or Path(mark["folder"]) == folder.folder.path) else None
-        objective = DefineByRun(func, self, spec.seed, resolve_device(spec.device, spec.address), catch, gc_after_trial)
+        capacity = Capacity(spec.address, ClusterSettings.parse(spec.cluster, "cluster"))
+        objective = DefineByRun(func, self, spec.seed, capacity.device(spec.device), catch, gc_after_trial)
         history = script.call(count), script.has_caught_up
         if killed and script.is_catching_up:
             logger.info("This call had ended before the study was killed.")
             return
-        limits = self.__ahead, count, timeout
+        limits = self._ahead(lambda: capacity.workers(jobs if jobs > 1 else "auto", objective.device)), count, timeout
         call = Call(self, self.__stored, folder, objective, self._reseeder, *limits, callbacks, *history)
         logger.info("Run folder: %s", folder.folder.path)
-        if jobs > (at_once := call.lookahead(len(folder.numbers)) + 1) and self.__ahead is None:
+        if jobs > (at_once := call.lookahead(len(folder.numbers)) + 1) and call.ahead is None:
             logger.warning(
                 "Only %d trials run at once at first. For %d, give create_study ahead=%d.", at_once, jobs, jobs - 1
             )

@@ -8,7 +8,9 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 
+from evoflock.cluster.capacity import JOB_NODES
 from evoflock.cluster.jobs import nodes, slurm
+from evoflock.cluster.jobs.batch import REQUEUE_CODE, TIME_LEFT
 from evoflock.cluster.jobs.files import INTERRUPTED, JobFiles, Status
 from evoflock.cluster.jobs.processes import leaving_no_process
 from evoflock.search.errors import RunError
@@ -23,7 +25,9 @@ SAVE_S = 60
 class Allocation:
     def __init__(self, job: str) -> None:
         self.job, self.signalled = job, False
-        self._end, self._asked = math.inf, -math.inf
+        then, _, time_left = os.environ.get(TIME_LEFT, "0").partition(" ")
+        self._end, self._asked = time.monotonic() + int(then) - time.time() + slurm.seconds_in(time_left), -math.inf
+        self._has_slurm = True
         self._margin = min(MARGIN_S, self._seconds_left() / 4)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
@@ -34,36 +38,40 @@ class Allocation:
     def _row(self) -> slurm.Queued | None:
         try:
             return slurm.look_up(self.job)
+        except slurm.NoSlurm:
+            self._has_slurm = False
         except RunError as error:
             nodes.say(str(error))
-            return None
+        return None
 
     def _seconds_left(self) -> float:
         if time.monotonic() - self._asked > ASK_EVERY_S:
             row, self._asked = self._row(), time.monotonic()
             if row:
-                self._end = self._asked + (0 if row.preempted else row.seconds_left)
+                self._end = self._asked + (0 if row.preempted else slurm.seconds_in(row.time_left))
         return self._end - time.monotonic()
 
     def ending(self) -> bool:
         return self.signalled or self._seconds_left() < self._margin
 
-    def requeue(self, progressed: bool) -> Status | None:
-        """Go back in the queue, or return how the job ends instead."""
-        row = self._row()
-        if row and row.restarts != os.environ.get("SLURM_RESTART_COUNT", "0"):
-            return None  # Slurm has requeued it already.
+    def requeue(self, progressed: bool) -> Status | int:
+        """Go back in the queue, and give the script an exit code; or else say how the job ends."""
+        row, restarts = self._row(), os.environ.get("SLURM_RESTART_COUNT", "0")
+        if row and row.restarts != restarts:
+            return INTERRUPTED  # Slurm has requeued it already.
         if self.signalled and not (row and (row.preempted or row.state == "RUNNING")):
             # Slurm itself is ending the job, and knows whether that is a cancellation, a failure or a requeue.
-            return None
-        if not progressed and row and row.restarts != "0" and not (row.preempted or self.signalled):
+            return INTERRUPTED
+        if not progressed and restarts != "0" and not (self.signalled or (row and row.preempted)):
             return Status("failed", "nothing finished within the time limit: submit it again with more --time", 1)
         nodes.say("Saved. The allocation is ending, so the job goes back in the queue.")
+        if not self._has_slurm:
+            return REQUEUE_CODE
         try:
             slurm.call("scontrol", "requeue", self.job)
         except RunError as error:
             return Status("failed", f"it is saved, but must be submitted again: {error}", 1)
-        return None
+        return INTERRUPTED
 
 
 def _work(allocation: Allocation, command: list[str]) -> int | None:
@@ -73,7 +81,7 @@ def _work(allocation: Allocation, command: list[str]) -> int | None:
         environment = dict(os.environ)
         if (count := int(os.environ["SLURM_JOB_NUM_NODES"])) > 1:
             address, environment = stack.enter_context(nodes.cluster(count, allocation.ending))
-            command = [*command, "--address", address]
+            command, environment = [*command, "--address", address], environment | {JOB_NODES: str(count)}
         if allocation.ending():
             return None
         work = subprocess.Popen(command, env=environment | {"PYTHONUNBUFFERED": "1"})
@@ -99,8 +107,8 @@ def main(folder: str, work: list[str]) -> int:
         nodes.say(f"Error: {error}")
         code = None if allocation.ending() else 1
     status = allocation.requeue(files.progress() > before) if code is None else Status.of_exit(code)
-    if status is None:
-        return INTERRUPTED
+    if isinstance(status, int):
+        return status
     nodes.say(f"The job ends: {status.state}{', ' * bool(status.detail)}{status.detail}.")
     return files.write_outcome(status).code or 0
 

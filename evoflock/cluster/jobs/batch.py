@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, field_validator
 
 from evoflock.cluster.jobs.files import JobFiles
+from evoflock.cluster.settings import Node
 from evoflock.search.errors import InputError
 from evoflock.search.settings import Seconds, Settings
 
@@ -21,6 +22,18 @@ TAKEN = {
     "use the --wait or --dry-run of evoflock": "-W --wait --test-only -Q --quiet",
 }
 """Why each of these options of sbatch cannot be passed through."""
+
+TIME_LEFT, REQUEUE_CODE = "EVOFLOCK_TIME_LEFT", 75
+_BEFORE = f"""# Python may run in a container that lacks Slurm's commands, so this script stands in for them.
+export {TIME_LEFT}="$(date +%s) $(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%L)\""""
+_AFTER = f"""work=$!
+set +e
+trap 'kill -TERM $work' TERM INT
+# A signal interrupts the waiting, but not the work.
+while wait $work; code=$?; kill -0 $work 2>/dev/null; do :; done
+if [ $code = {REQUEUE_CODE} ]; then scontrol requeue "$SLURM_JOB_ID"; fi
+exit $code
+"""
 
 Lines = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
@@ -47,7 +60,7 @@ class SlurmSettings(Settings):
     """What is left out is left to the site's defaults."""
 
     nodes: int = Field(1, ge=1)
-    gpus_per_node: int | None = Field(None, ge=0)
+    gpus_per_node: str | None = None
     cpus_per_node: int | None = Field(None, ge=1)
     time: str | None = None
     partition: str | None = None
@@ -67,10 +80,36 @@ class SlurmSettings(Settings):
         except InputError:
             raise ValueError("a limit looks like 90m, 4h, 04:00:00 or 2-00:00") from None
 
+    @field_validator("gpus_per_node", mode="before")
+    @classmethod
+    def _count_or_type_and_count(cls, gpus: Any) -> str | None:
+        if gpus is not None and not re.fullmatch(r"(\w[\w.+-]*:)?[0-9]+", str(gpus)):
+            raise ValueError("it is a number, or a type and a number such as a100:2")
+        return str(gpus) if gpus is not None and int(str(gpus).rpartition(":")[2]) else None
+
+    @property
+    def gpu_type(self) -> str:
+        return (self.gpus_per_node or "").rpartition(":")[0]
+
+    @property
+    def gpu_count(self) -> int:
+        return int((self.gpus_per_node or "0").rpartition(":")[2])
+
+    @property
+    def names_cores(self) -> bool:
+        names = {_words(option)[0].partition("=")[0] for option in self.sbatch}
+        return bool(self.cpus_per_node or names & {"-c", "--cpus-per-task", "--cpus-per-gpu"})
+
     @property
     def may_get_gpus(self) -> bool:
         """The user's own options may ask in ways that only the site understands."""
         return bool(self.gpus_per_node or self.sbatch or self.partition)
+
+    def known_nodes(self) -> list[Node]:
+        """None where that is left to the site, or to the user's own options."""
+        if any(re.match(r"--gres|--gpus|-G|-N|--nodes", option.strip()) for option in self.sbatch):
+            return []
+        return [Node(self.cpus_per_node, self.gpu_count)] * self.nodes if self.cpus_per_node else []
 
     def options(self, files: JobFiles) -> list[list[str]]:
         """The words of each option. A later one overrides an earlier."""
@@ -80,8 +119,8 @@ class SlurmSettings(Settings):
             "job-name": "evoflock-" + re.sub(r"[^\w.-]", "_", files.folder.path.name),
             "nodes": self.nodes,
             "ntasks-per-node": 1,
-            "cpus-per-task": self.cpus_per_node or self.gpus_per_node or None,
-            "gpus-per-node": self.gpus_per_node or None,
+            "cpus-per-task": self.cpus_per_node,
+            "gpus-per-node": self.gpus_per_node,
             "time": self.time,
             "partition": self.partition,
             "account": self.account,
@@ -100,4 +139,5 @@ class SlurmSettings(Settings):
         # sbatch reads quotes as a shell does, except that a backslash escapes inside them too.
         directives = ["#SBATCH " + shlex.join(words).replace("\\", "\\\\") for words in self.options(files)]
         command = [str(self.python), "-P", "-m", "evoflock.cluster.jobs.allocation", str(files.folder.path), *work]
-        return "\n".join(["#!/bin/bash", *directives, "", "set -e", *self.setup, f"exec {shlex.join(command)}", ""])
+        lines = ["#!/bin/bash", *directives, "", _BEFORE, "set -e", *self.setup, f"{shlex.join(command)} &", _AFTER]
+        return "\n".join(lines)

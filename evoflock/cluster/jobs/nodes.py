@@ -1,5 +1,6 @@
 """A job's own Ray cluster: a head in the batch step, and this module, run by srun, on every other node."""
 
+import itertools
 import os
 import select
 import shutil
@@ -11,17 +12,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from evoflock.cluster import machine, quiet
+from evoflock.cluster import gpus, machine, quiet
 from evoflock.cluster.jobs.processes import end_children, leaving_no_process
 from evoflock.search.errors import RunError
 
 START_S = 300
-JOIN_S = 120
-"""The work starts without a node that takes longer. It is used once it joins."""
-LEAVE_S = 20
+LEAVE_S, REJOIN_S = 20, 3
 STAND_INS = ("127.0.0.1", "127.0.1.1")
 """What some systems answer for their own name. No other node can reach it."""
+OF_THE_WHOLE_JOB = ("SLURM_GPUS",)
+"""srun would ask that much of the other nodes alone."""
 
 
 def say(line: str) -> None:
@@ -40,7 +42,7 @@ def _options(folder: Path) -> list[str]:
     options = {
         "temp-dir": quiet.ray_folder(folder),
         "num-cpus": machine.cores(),
-        "num-gpus": machine.gpus(),
+        "num-gpus": len(gpus.for_workers()),
         "memory": int(0.7 * memory),
         "object-store-memory": max(80 * 2**20, min(int(0.3 * memory), shutil.disk_usage("/dev/shm").free // 2)),
         "min-worker-port": 0,
@@ -53,9 +55,15 @@ def _options(folder: Path) -> list[str]:
     return [f"--{name}={value}" for name, value in options.items()]
 
 
+class Started(NamedTuple):
+    address: str
+    token_file: Path
+    process: "subprocess.Popen[bytes]"
+
+
 @contextmanager
-def _ray(role: list[str], token: str | None, given_up: Callable[[], bool]) -> Iterator[tuple[str, Path]]:
-    """Run Ray on this node. Gives the cluster's address and the token's file."""
+def _ray(role: list[str], token: str | None, given_up: Callable[[], bool]) -> Iterator[Started]:
+    """Run Ray on this node."""
     folder = quiet.private_folder()
     try:
         token_file, output = folder / "token", folder / "output"
@@ -67,6 +75,7 @@ def _ray(role: list[str], token: str | None, given_up: Callable[[], bool]) -> It
             token_file.write_text(token)
         command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", *role, *_options(folder)]
         environment = quiet.environment(folder, token_file) | {"DASHBOARD_METRIC_PORT": "0"}
+        environment |= {gpus.VISIBLE: ",".join(gpus.for_workers())} if gpus.for_workers() else {}
         with output.open("wb") as file:
             ray = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         deadline = time.monotonic() + START_S
@@ -76,7 +85,7 @@ def _ray(role: list[str], token: str | None, given_up: Callable[[], bool]) -> It
             if ray.poll() is not None or time.monotonic() > deadline:
                 raise RunError(f"Ray did not start on {socket.gethostname()}:\n{output.read_text(errors='replace')}")
             time.sleep(0.1)
-        yield started.read_text().strip(), token_file
+        yield Started(started.read_text().strip(), token_file, ray)
     finally:
         end_children()
         shutil.rmtree(folder, ignore_errors=True)
@@ -95,7 +104,12 @@ def _srun(others: int, address: str) -> list[str]:
 
 @contextmanager
 def cluster(count: int, given_up: Callable[[], bool]) -> Iterator[tuple[str, dict[str, str]]]:
-    """Run Ray on all `count` nodes. Gives its address, and the environment in which a driver is admitted."""
+    """Run Ray on all `count` nodes. Gives its address, and the environment in which a driver is admitted.
+
+    The work need not wait for the other nodes: each is used once it joins.
+    """
+    if not shutil.which("srun"):
+        raise RunError("A job of several nodes needs srun. In a container, bind Slurm's commands into it.")
     head = [
         "--head",
         "--port=0",
@@ -103,19 +117,14 @@ def cluster(count: int, given_up: Callable[[], bool]) -> Iterator[tuple[str, dic
         "--include-dashboard=false",
         "--no-monitor",
     ]
-    with _ray(head, None, given_up) as (address, token):
-        # The token travels on standard input, whose end is also the sign to stop. A node prints a line once it is in.
-        srun = subprocess.Popen(_srun(count - 1, address), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    with _ray(head, None, given_up) as (address, token, _):
+        # The token travels on standard input, whose end is also the sign to stop.
+        inherited = {name: value for name, value in os.environ.items() if name not in OF_THE_WHOLE_JOB}
+        srun = subprocess.Popen(_srun(count - 1, address), env=inherited, stdin=subprocess.PIPE, bufsize=0)
         assert srun.stdin
-        assert srun.stdout
         try:
             with suppress(BrokenPipeError):
                 srun.stdin.write(token.read_bytes() + b"\n")
-            joined, deadline = 1, time.monotonic() + JOIN_S
-            while joined < count and srun.poll() is None and time.monotonic() < deadline and not given_up():
-                if select.select([srun.stdout], [], [], 0.1)[0]:
-                    joined += srun.stdout.readline() == b"joined\n"
-            say(f"Ray runs on {joined} of {count} nodes.")
             yield address, quiet.environment(token.parent, token) | {"HOME": str(Path.home())}
         finally:
             srun.stdin.close()
@@ -130,10 +139,20 @@ def _join(address: str) -> None:
     def stopped() -> bool:
         return bool(select.select([sys.stdin], [], [], 0.2)[0] or signalled)
 
-    with leaving_no_process(), _ray([f"--address={address}"], token, stopped):
-        print("joined", flush=True)
-        while not stopped():
-            pass
+    with leaving_no_process():
+        for starts in itertools.count():
+            try:
+                with _ray([f"--address={address}"], token, stopped) as ray:
+                    while ray.process.poll() is None and not stopped():
+                        pass
+            except RunError:
+                if not starts:
+                    raise
+            if stopped():
+                return
+            # The head gives up a node that it cannot reach for a while, and takes it back only as a new one.
+            say(f"Ray has ended on {socket.gethostname()}, which joins again.")
+            time.sleep(REJOIN_S)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,12 @@ class Client(JobSubmissionClient):
             self._raise_error(response)
         return response
 
+    def nodes(self) -> list[tuple[float, float]]:
+        """The cores and GPUs of each that is alive."""
+        found = self._get("/api/v0/nodes", limit=10_000).json()["data"]["result"]["result"]
+        totals = [node["resources_total"] for node in found if node["state"] == "ALIVE"]
+        return [(total.get("CPU", 0), total.get("GPU", 0)) for total in totals]
+
     def download(self, node: str, folder: str, target: Path) -> None:
         """Copy a folder out of a node's log folder. Ray's own `get_log` cannot be given a URL."""
         groups = self._get("/api/v0/logs", node_id=node, glob=f"{folder}/**/*").json()["data"]["result"]

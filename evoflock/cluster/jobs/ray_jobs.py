@@ -6,6 +6,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -141,3 +142,10 @@ def submit(
         except (RunError, TypeError, ValueError) as error:
             raise InputError(str(error)) from None
     files.write_record(scheduler="Ray", id=job, address=address, progress=files.progress())
+
+
+def nodes_at(address: str) -> list[tuple[float, float]]:
+    """The cores and GPUs of each, or nothing if the dashboard does not say."""
+    with suppress(RunError), _connected(address) as client:
+        return list(client.nodes())
+    return []

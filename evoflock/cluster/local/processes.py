@@ -1,12 +1,14 @@
 """The executor that runs tasks in processes of this machine."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from multiprocessing import Pipe
@@ -15,6 +17,9 @@ from typing import Any
 
 import cloudpickle
 
+from evoflock.cluster.gpus import VISIBLE, unfit
+from evoflock.cluster.local.setup import Setup
+from evoflock.cluster.quiet import private_folder
 from evoflock.cluster.shipping import finding_evoflock, pickled_objective
 from evoflock.cluster.threads import VARIABLES
 from evoflock.search.errors import RunError
@@ -25,22 +30,23 @@ LOOK_EVERY_S = 0.2
 
 
 class Child:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, setup: Setup, gpu_ids: str | None) -> None:
         self.connection, theirs = Pipe()
-        arguments = map(str, (theirs.fileno(), threads, os.getpid()))
+        self.gpu_ids = gpu_ids
+        variables = dict.fromkeys(VARIABLES, str(setup.threads)) | ({} if gpu_ids is None else {VISIBLE: gpu_ids})
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "evoflock.cluster.local.worker", *arguments],
+                [sys.executable, "-P", "-m", "evoflock.cluster.local.worker", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=finding_evoflock(dict(os.environ)) | dict.fromkeys(VARIABLES, str(threads)),
+                env=finding_evoflock(dict(os.environ)) | variables,
                 start_new_session=True,
             )
-        self.name = f"{socket.gethostname()}:{self.process.pid}"
+        self.name = f"{socket.gethostname()}:{self.process.pid}" + (f":gpu{gpu_ids}" if gpu_ids else "")
         self.loaded: set[int] = set()
         self.task: Task | None = None
         self.began: float | None = None
-        self.send((sys.path, sys.argv))
+        self.send(setup)
 
     def send(self, message: Any) -> None:
         # Its death is noticed at the next read.
@@ -59,14 +65,27 @@ class Child:
 
 
 class Processes:
-    def __init__(self, workers: int, threads: int = 1) -> None:
-        self.workers, self._threads = workers, threads
-        self._children = [Child(threads) for _ in range(workers)]
+    def __init__(
+        self,
+        workers: int,
+        threads: int = 1,
+        gpu_ids: Sequence[str] = (),
+        say: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        """`gpu_ids` has CUDA_VISIBLE_DEVICES for each worker. Without them, workers see what this process sees."""
+        self._folder, self._say = private_folder(), say
+        is_redirected = sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__
+        self._setup = Setup(os.getpid(), threads, sys.path, sys.argv, self._folder, is_redirected)
+        self._children = [Child(self._setup, gpu_ids[at] if gpu_ids else None) for at in range(workers)]
         self._objectives: dict[Objective, tuple[int, bytes]] = {}
         self._keys = count()
         self._queue: deque[Task] = deque()
         self._deaths: Counter[Task] = Counter()
         self._ended: list[Done] = []
+
+    @property
+    def workers(self) -> int:
+        return len(self._children)
 
     @property
     def _busy(self) -> list[Child]:
@@ -96,11 +115,18 @@ class Processes:
             child.task, child.began = task, None
 
     def wait(self) -> list[Done]:
-        while not self._ended and (busy := self._busy):
-            ready = wait([child.connection for child in busy], LOOK_EVERY_S)
-            for child in busy:
-                self._attend(child, child.connection in ready)
-            self._hand_out()
+        ended: list[Done] = []
+        while not ended and (self._busy or self._ended):
+            ended = self.poll(0.0 if self._ended else LOOK_EVERY_S)
+        return ended
+
+    def poll(self, seconds: float = 0.0) -> list[Done]:
+        """The tasks that have ended, after waiting up to so long for a word from a worker."""
+        busy = self._busy
+        ready = wait([child.connection for child in busy], seconds)
+        for child in busy:
+            self._attend(child, child.connection in ready)
+        self._hand_out()
         ended, self._ended = self._ended, []
         return ended
 
@@ -114,12 +140,18 @@ class Processes:
                 kind, content = child.connection.recv()
             except (EOFError, ConnectionError):
                 kind = "dead"
-        if kind == "done":
+        if kind == "printed":
+            getattr(sys, content.stream).write(content.text)
+        if kind == "done" and content[1] and content[1].kind == "device":
+            self._after_death(child, task, content[1])
+        elif kind == "done":
             value, fault, seconds = content
             self._ended.append(Done(task, value, fault, child.name, seconds))
             child.task = None
         elif kind == "unloadable":
             raise RunError(f"The worker {child.name} cannot load the objective.\n{content.traceback}")
+        elif kind == "unfit":
+            self._leave_out(child, task, content)
         elif kind == "begun":
             child.began = time.monotonic()
         elif task.timeout_s and child.seconds > task.timeout_s:
@@ -127,16 +159,27 @@ class Processes:
         elif kind == "ask":
             child.send(task.listener and task.listener(content))
         # A process that the task forked may keep the connection of a dead worker open.
-        elif kind == "dead" or child.process.poll() is not None:
+        elif kind == "dead" or (kind == "silent" and child.process.poll() is not None):
             self._after_death(child, task)
 
-    def _after_death(self, child: Child, task: Task) -> None:
+    def _after_death(self, child: Child, task: Task, of_the_device: Fault | None = None) -> None:
+        self._say(f"Lost the worker {child.name}. {of_the_device.message if of_the_device else ''}".strip())
+        if of_the_device:
+            self._setup = self._setup._replace(tries_gpu=True)
         self._deaths[task] += 1
         if self._deaths[task] >= DEATHS_TO_BLAME:
-            self._give_up(child, task, crashed(self._deaths.pop(task)))
+            self._give_up(child, task, crashed(self._deaths.pop(task), of_the_device))
         else:
             self._replace(child)
             self._queue.appendleft(task)
+
+    def _leave_out(self, child: Child, task: Task, trouble: str) -> None:
+        child.kill()
+        self._children.remove(child)
+        self._queue.appendleft(task)
+        if not self._children:
+            raise RunError(f"No GPU works any more: {trouble} Go on with `evoflock resume` where one does.")
+        self._say(unfit(child.name, trouble))
 
     def _give_up(self, child: Child, task: Task, fault: Fault) -> None:
         self._ended.append(Done(task, None, fault, child.name, child.seconds))
@@ -144,7 +187,7 @@ class Processes:
 
     def _replace(self, child: Child) -> Child:
         child.kill()
-        self._children[self._children.index(child)] = fresh = Child(self._threads)
+        self._children[self._children.index(child)] = fresh = Child(self._setup, child.gpu_ids)
         return fresh
 
     def release(self, objective: Objective) -> None:
@@ -153,3 +196,4 @@ class Processes:
     def close(self) -> None:
         while self._children:
             self._children.pop().kill()
+        shutil.rmtree(self._folder, ignore_errors=True)

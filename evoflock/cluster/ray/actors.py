@@ -1,5 +1,6 @@
 """The executor that runs tasks on Ray actors. It reaches them through a broker process, and never imports Ray."""
 
+import math
 import os
 import pickle
 import shutil
@@ -16,19 +17,19 @@ from typing import Any
 
 import cloudpickle
 
-from evoflock.cluster import machine, quiet
+from evoflock.cluster import quiet
 from evoflock.cluster.ray.messages import (
     Census,
     Keep,
     ListenerCall,
     ListenerReply,
-    Lost,
+    News,
     Outcome,
-    Printed,
     Setup,
     TaskMessage,
 )
-from evoflock.cluster.settings import ClusterSettings
+from evoflock.cluster.relay import Printed
+from evoflock.cluster.settings import MAX_WORKERS, ClusterSettings
 from evoflock.cluster.shipping import Shipment, finding_evoflock, pickled_objective
 from evoflock.cluster.threads import VARIABLES
 from evoflock.search.errors import InputError, RunError
@@ -75,7 +76,7 @@ class Actors:
 
     def __init__(
         self,
-        limit: int,
+        limit: float,
         address: str | None = None,
         device: str = "cpu",
         settings: ClusterSettings | None = None,
@@ -85,6 +86,7 @@ class Actors:
         if address:
             _check_address(address)
         self._address, self.settings, self._say = address, settings or ClusterSettings(), say
+        self._device = device
         self.census: Census | None = None
         self._keys: dict[Objective, int] = {}
         self._pending: dict[int, Task] = {}
@@ -92,7 +94,7 @@ class Actors:
         self._failure: Exception | None = None
         self._alone_since = time.monotonic()
         shipment = Shipment.pack(code, remote=address is not None)
-        gpus = machine.gpus() if device == "cuda" and not address else 0
+        wanted = 1 if limit == math.inf else int(limit)
         self._folder = None if address else quiet.private_folder()
         self._connection, theirs = Pipe()
         with theirs:
@@ -103,7 +105,7 @@ class Actors:
                 env=_environment(self._folder),
                 start_new_session=True,
             )
-        self._send(Setup(address, self._folder, limit, device, gpus, self.settings, shipment))
+        self._send(Setup(address, self._folder, int(min(limit, MAX_WORKERS)), wanted, device, self.settings, shipment))
 
     @property
     def workers(self) -> int:
@@ -168,8 +170,8 @@ class Actors:
                 self._count(message)
             elif isinstance(message, Printed):
                 getattr(sys, message.stream).write(message.text)
-            elif isinstance(message, Lost):
-                self._say(f"Lost the worker {message.worker}.")
+            elif isinstance(message, News):
+                self._say(message.line)
             elif ended:
                 # What has ended is handed back first, so that it is journalled.
                 self._failure = message
@@ -184,13 +186,22 @@ class Actors:
         before, self.census = self.census, census
         if before and before.workers and not census.workers:
             self._alone_since = time.monotonic()
-        if before is None or before.places != census.places:
-            where, wait = f"at {self._address}" if self._address else "on this machine", self.settings.worker_wait
-            self._say(
-                f"Using {census.places} Ray worker{'s' * (census.places > 1)} {where}."
-                if census.places
-                else f"No node {where} has room for a worker. Waiting up to {wait:g} s for one."
-            )
+        if before is None:
+            free = sum(self.settings.fitting(self._device, *node) for node in census.free)
+            self._announce(min(free, census.places), census.places)
+        elif before.places != census.places:
+            self._announce(census.places, census.places)
+
+    def _announce(self, free: int, places: int) -> None:
+        where = f"at {self._address}" if self._address else "on this machine"
+        kind = "worker with a GPU" if self._device == "cuda" else "worker"
+        if free:
+            self._say(f"Using {free} Ray worker{'s' * (free > 1)} {where}.")
+        else:
+            wait = self.settings.worker_wait
+            self._say(f"No node {where} has room for a {kind}. Waiting up to {wait:g} s for one to be freed or added.")
+        if places > free:
+            self._say(f"Other jobs hold the places of {places - free}, which are taken as they come free.")
 
     def _check(self) -> None:
         if self._failure:

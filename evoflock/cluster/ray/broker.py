@@ -4,7 +4,6 @@ Ray takes over its process: signal handlers, environment, one connection. Here i
 starts while the driver works, and is ended as soon as the driver is gone, however that went.
 """
 
-import io
 import logging
 import os
 import shutil
@@ -13,7 +12,6 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -22,27 +20,11 @@ from typing import Any
 import psutil
 
 from evoflock.cluster.quiet import ray_folder
-from evoflock.cluster.ray.messages import Printed, Setup
+from evoflock.cluster.ray.messages import Setup
+from evoflock.cluster.relay import Printed, relay_output
 from evoflock.search.errors import InputError, RunError
 
 LOOK_EVERY_S = 0.5
-
-
-class _Relay(io.StringIO):
-    """Ray prints here what workers print. The driver shows it, above its progress bar or in its notebook."""
-
-    def __init__(self, stream: str, send: Callable[[Printed], None]) -> None:
-        super().__init__()
-        self._stream, self._send, self._line = stream, send, ""
-
-    def write(self, text: str) -> int:
-        self._line += text
-        if self._line.endswith("\n"):
-            line, self._line = self._line, ""
-            # The pool tells of a lost worker in fewer words.
-            if "A worker died or was killed" not in line:
-                self._send(Printed(self._stream, line))
-        return len(text)
 
 
 class Broker:
@@ -59,11 +41,16 @@ class Broker:
         try:
             self._connect()
             signal.signal(signal.SIGTERM, lambda *_: self._end())
-            sys.stdout, sys.stderr = (_Relay(name, self.outbox.put) for name in ("stdout", "stderr"))
+            relay_output(self._show)
             self._serve()
         except Exception as error:
             self._fail(error)
             threading.Event().wait()
+
+    def _show(self, printed: Printed) -> None:
+        """Ray prints here what workers print. The pool tells of a lost worker in fewer words."""
+        if "A worker died or was killed" not in printed.text:
+            self.outbox.put(printed)
 
     def _fail(self, error: BaseException | None) -> None:
         ours = isinstance(error, InputError | RunError)
@@ -77,7 +64,7 @@ class Broker:
             cpus = setup.limit * setup.settings.cpus_per_trial
             options: dict[str, Any] = {
                 "num_cpus": cpus,
-                "num_gpus": setup.gpus,
+                "num_gpus": 0,
                 "_temp_dir": str(ray_folder(setup.folder)),
             }
             ray.init("local", include_dashboard=False, logging_level=logging.ERROR, **options)

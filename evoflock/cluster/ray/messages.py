@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evoflock.cluster.settings import ClusterSettings
+from evoflock.cluster.settings import ClusterSettings, Node
 from evoflock.cluster.shipping import Shipment
 from evoflock.search.executor import Fault
 
@@ -17,9 +17,9 @@ class Setup(NamedTuple):
     """For the files of a Ray that the broker starts itself."""
     limit: int
     """The most workers to start."""
+    wanted: int
+    """So many are asked for even where there is no room, which is what makes an autoscaler add nodes."""
     device: str
-    gpus: int
-    """Of this machine."""
     settings: ClusterSettings
     shipment: Shipment
 
@@ -67,15 +67,11 @@ class Census(NamedTuple):
     """That are ready for tasks."""
     places: int
     """For workers, on the nodes that are alive."""
-    gpus: int
+    free: list[Node]
+    """What other jobs had left of each node when this one came."""
 
 
-class Printed(NamedTuple):
-    """By a worker."""
+class News(NamedTuple):
+    """For the user."""
 
-    stream: str
-    text: str
-
-
-class Lost(NamedTuple):
-    worker: str
+    line: str

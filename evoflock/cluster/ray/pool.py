@@ -1,24 +1,31 @@
 """Inside the broker: keeps an actor in every place that the cluster has, and feeds each from one queue."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import count
 from queue import PriorityQueue
 from threading import Lock, Thread
 from typing import Any
 
 import ray
+from ray._private.state import available_resources_per_node
 from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError
 
-from evoflock.cluster.ray.messages import Census, Keep, ListenerReply, Lost, Outcome, Setup, TaskMessage
+from evoflock.cluster.gpus import unfit
+from evoflock.cluster.ray.messages import Census, Keep, ListenerReply, News, Outcome, Setup, TaskMessage
 from evoflock.cluster.ray.switchboard import open_switchboard
 from evoflock.cluster.ray.worker import Identity, Worker, versions
+from evoflock.cluster.settings import Node
 from evoflock.search.errors import RunError
 from evoflock.search.executor import DEATHS_TO_BLAME, EXPIRED, crashed, timed_out
 
 MAX_FAILED_STARTS = 3
 
 _Actor: Any = ray.remote(Worker)
+
+
+def _node(resources: Mapping[str, float]) -> Node:
+    return Node(resources.get("CPU", 0), resources.get("GPU", 0))
 
 
 class Pool:
@@ -30,7 +37,9 @@ class Pool:
         self.messages: PriorityQueue[tuple[int, TaskMessage]] = PriorityQueue()
         self.switchboard: Any = None
         self.seats: dict[int, Seat] = {}
-        self.failed_starts = self.places = self.gpus = 0
+        self.failed_starts = self.places = 0
+        self.free = [_node(each) for each in available_resources_per_node().values()]
+        self.tries_gpus = False
         self._numbers, self._lock = count(), Lock()
 
     def take(self, message: Keep | TaskMessage | ListenerReply) -> None:
@@ -44,17 +53,14 @@ class Pool:
             del self.objectives[message.key]
         else:
             # From the object store it travels once to each node.
-            self.objectives[message.key] = ray.put(message.objective)
+            self.objectives[message.key] = ray.put(message.objective), len(message.objective)
 
     def top_up(self) -> None:
         """Start actors for the places that are new, or whose actor has died."""
         setup = self.setup
-        nodes = [
-            (node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0)) for node in ray.nodes() if node["Alive"]
-        ]
+        nodes = [_node(node["Resources"]) for node in ray.nodes() if node["Alive"]]
         self.places = min(setup.limit, sum(setup.settings.fitting(setup.device, *node) for node in nodes))
-        self.gpus = int(sum(gpus for _, gpus in nodes))
-        for _ in range(self.places - len(self.seats)):
+        for _ in range(max(self.places, setup.wanted) - len(self.seats)):
             seat = Seat(self, next(self._numbers))
             self.seats[seat.number] = seat
             Thread(target=seat.serve, daemon=True).start()
@@ -62,7 +68,7 @@ class Pool:
 
     def announce(self) -> None:
         with self._lock:
-            self.send(Census(sum(seat.ready for seat in list(self.seats.values())), self.places, self.gpus))
+            self.send(Census(sum(seat.ready for seat in list(self.seats.values())), self.places, self.free))
 
 
 class Seat:
@@ -73,7 +79,7 @@ class Seat:
         settings, gpus = pool.setup.settings, pool.setup.device == "cuda"
         needs = {"num_cpus": settings.cpus_per_trial, "num_gpus": settings.gpus_per_trial if gpus else 0}
         self.actor = _Actor.options(**needs, scheduling_strategy="SPREAD").remote(
-            pool.shipment, settings.cpus_per_trial
+            pool.shipment, settings.cpus_per_trial, settings.hide_gpus and not gpus
         )
         self.identity = Identity("", "", {})
         self.ready = False
@@ -82,7 +88,9 @@ class Seat:
     def serve(self) -> None:
         pool = self.pool
         try:
-            self._start()
+            if not self._start():
+                # It keeps its place, so that no other worker is given that GPU.
+                return
             while self._fill(pool.messages.get()[1]):
                 pass
         except RayError as error:
@@ -95,7 +103,7 @@ class Seat:
         del pool.seats[self.number]
         pool.announce()
 
-    def _start(self) -> None:
+    def _start(self) -> bool:
         self.identity = ray.get(self.actor.identify.remote())
         for package, ours in self.pool.versions.items():
             if (theirs := self.identity.versions[package]) != ours:
@@ -103,11 +111,15 @@ class Seat:
                     f"The worker {self.identity.name} has {package} {theirs}, but the driver has {ours}. "
                     "Install the same version on every node."
                 )
+        if self.pool.tries_gpus and (trouble := ray.get(self.actor.try_gpu.remote())):
+            self.pool.send(News(unfit(self.identity.name, trouble)))
+            return False
         # Loading imports the objective's libraries, which takes seconds that no task should wait for.
         for key in list(self.pool.objectives)[-1:]:
             self._load(key)
         self.ready, self.pool.failed_starts = True, 0
         self.pool.announce()
+        return True
 
     def _load(self, key: int) -> None:
         objectives = dict(self.pool.objectives)
@@ -127,12 +139,17 @@ class Seat:
             began = time.monotonic()
             running = self.actor.run.remote(message.number, message.key, message.call, self.pool.switchboard)
             value, fault, seconds = ray.get(running, timeout=message.timeout_s)
-            self.pool.send(Outcome(message.number, value, fault, seconds, self.identity.name))
-            return True
+            if not fault or fault.kind != "device":
+                self.pool.send(Outcome(message.number, value, fault, seconds, self.identity.name))
+                return True
+            self.pool.send(News(f"Lost the worker {self.identity.name}. {fault.message}"))
+            self.pool.tries_gpus = self.pool.setup.device == "cuda"
+            message.deaths += 1
+            fault = crashed(message.deaths, fault) if message.deaths >= DEATHS_TO_BLAME else None
         except GetTimeoutError:
             fault = timed_out(message.timeout_s or 0)
         except RayError as error:
-            self.pool.send(Lost(self.identity.name))
+            self.pool.send(News(f"Lost the worker {self.identity.name}."))
             message.deaths += began is not None and self._node_lives()
             if message.deaths >= DEATHS_TO_BLAME:
                 kind: Any = "memory" if isinstance(error, OutOfMemoryError) else "crash"

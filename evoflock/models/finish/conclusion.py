@@ -15,7 +15,6 @@ from evoflock.models.finish.importance import permutation_importance
 from evoflock.models.finish.selection import select
 from evoflock.models.members.blend import Blend
 from evoflock.models.problem import Problem, Scheme
-from evoflock.search.objective import Finish
 from evoflock.search.space.base import Array
 
 
@@ -74,33 +73,47 @@ def plain_scheme(scheme: Scheme) -> Scheme:
     return "fresh" if scheme == "held" else scheme
 
 
-def conclude(problem: Problem, field: Field, report: bool) -> Finish:
-    data = problem.data
-    test_rows = data.raw(data.test)
+def _forecast(problem: Problem, scheme: Scheme, candidates: Sequence[Candidate]) -> tuple[Blended, Forecast]:
+    first, truth = candidates[0], _truth(problem, scheme, candidates[0])
+    found = blended(problem, truth, candidates)
+    settings = {"best_epoch": first.trained.best_epoch} if isinstance(first, TrainedNetwork) else {}
+    settings |= first.settings if isinstance(first, Fitted) else {}
+    return found, Forecast(truth, found.valid, found.blend.outputs(problem.data.raw(problem.data.test)), settings)
 
-    def tested(candidates: Sequence[Candidate]) -> tuple[Blended, Forecast]:
-        first, truth = candidates[0], _truth(problem, field.scheme, candidates[0])
-        found = blended(problem, truth, candidates)
-        settings = {"best_epoch": first.trained.best_epoch} if isinstance(first, TrainedNetwork) else {}
-        settings |= first.settings if isinstance(first, Fitted) else {}
-        return found, Forecast(truth, found.valid, found.blend.outputs(test_rows), settings)
 
-    winner, forecast = tested(field.candidates)
-    rivals = {name: tested(group)[1] for name, group in field.rivals.items()} | dict(field.plain)
-    summary = assess(problem, forecast, rivals)
+def blend_rival(problem: Problem, scheme: Scheme, candidates: Sequence[Candidate]) -> Forecast:
+    return _forecast(problem, scheme, candidates)[1]
+
+
+class Winner(NamedTuple):
+    forecast: Forecast
+    summary: dict[str, Any]
+    files: dict[str, bytes]
+
+
+def blend_winner(problem: Problem, scheme: Scheme, candidates: Sequence[Candidate], report: bool) -> Winner:
+    winner, forecast = _forecast(problem, scheme, candidates)
+    summary: dict[str, Any] = {}
     if problem.training.ensemble != "single":
         validation = problem.task.validation_score(forecast.valid_truth, forecast.valid)
-        summary["ensemble"] = {"candidates": len(field.candidates), "validation": validation, "members": winner.members}
+        summary["ensemble"] = {"candidates": len(candidates), "validation": validation, "members": winner.members}
+    if report:
+        summary["importance"] = permutation_importance(problem, winner.blend)
+    return Winner(forecast, summary, winner.for_saving(problem.data).files())
+
+
+def judge(problem: Problem, winner: Forecast, rivals: Mapping[str, Forecast], report: bool) -> dict[str, Any]:
+    summary, data = assess(problem, winner, rivals), problem.data
     if report:
         predictions = {name: rival.test for name, rival in rivals.items()}
-        leading = {name: group[0] for name, group in {"winner": field.candidates, **field.rivals}.items()}
-        summary["importance"] = permutation_importance(problem, winner.blend)
-        summary["curves"] = {
-            "test": curves.on_test(problem.task, data.truth[data.test], forecast.test, predictions),
-            "learning": {
-                name: curves.learning(each.trained.curve)
-                for name, each in leading.items()
-                if isinstance(each, TrainedNetwork) and name != "best_network"
-            },
-        }
-    return Finish(summary, winner.for_saving(data).files())
+        summary["curves"] = {"test": curves.on_test(problem.task, data.truth[data.test], winner.test, predictions)}
+    return summary
+
+
+def learning_curves(field: Field) -> dict[str, Any]:
+    leading = {name: group[0] for name, group in {"winner": field.candidates, **field.rivals}.items()}
+    return {
+        name: curves.learning(each.trained.curve)
+        for name, each in leading.items()
+        if isinstance(each, TrainedNetwork) and name != "best_network"
+    }

@@ -1,12 +1,12 @@
 """The honest finish: gather the finalists, their rivals and the baselines, and have them concluded."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol
 
 from evoflock.models.data.dataset import Forecast
 from evoflock.models.finish.baselines import baselines_for
 from evoflock.models.finish.candidates import Candidate, Contender, Fitted, TrainedNetwork, trained_networks
-from evoflock.models.finish.conclusion import Field, conclude, plain_scheme
+from evoflock.models.finish.conclusion import Field, blend_rival, blend_winner, judge, learning_curves, plain_scheme
 from evoflock.models.problem import Problem, Scheme
 from evoflock.search.errors import RunError
 from evoflock.search.executor import Task, Workflow, gather
@@ -29,9 +29,21 @@ def _baseline(objective: Searched, scheme: Scheme, name: str, variant: int) -> F
         return baselines_for(problem.data, problem)[name][variant](problem.splits(scheme))
 
 
-def _conclude(objective: Searched, field: Field, report: bool) -> Finish:
+def _on_one_thread(objective: Searched, function: Callable[..., Any], *arguments: Any) -> Any:
     with objective.problem.data.one_thread():
-        return conclude(objective.problem, field, report)
+        return function(objective.problem, *arguments)
+
+
+def _concluded(objective: Searched, field: Field, report: bool) -> Workflow[Finish]:
+    """The winner and each rival are blended side by side."""
+    calls: list[tuple[Any, ...]] = [(blend_winner, field.scheme, field.candidates, report)]
+    calls += [(blend_rival, field.scheme, group) for group in field.rivals.values()]
+    winner, *others = yield from gather([Task(objective, _on_one_thread, call) for call in calls])
+    rivals = dict(zip(field.rivals, others, strict=True)) | dict(field.plain)
+    [summary] = yield from gather([Task(objective, _on_one_thread, (judge, winner.forecast, rivals, report))])
+    if report:
+        summary["curves"]["learning"] = learning_curves(field)
+    return Finish(summary | winner.summary, winner.files)
 
 
 def describe(each: TrainedNetwork) -> dict[str, Any]:
@@ -43,7 +55,8 @@ def describe(each: TrainedNetwork) -> dict[str, Any]:
 
 def _stacks(problem: Problem, contenders: Sequence[Contender]) -> list[list[Contender]]:
     designs = [problem.model.design(each.params) for each in contenders]
-    return [[contenders[row] for row in rows] for rows in problem.stacks(designs, problem.training.folds)]
+    cut = problem.stacks(designs, problem.training.folds, fewest=problem.workers)
+    return [[contenders[row] for row in rows] for rows in cut]
 
 
 def _common_tasks(objective: Searched, scheme: Scheme, rivals: Sequence[Contender]) -> dict[Hashable, Task]:
@@ -109,7 +122,7 @@ def finish(
         raise RunError("Every finalist diverged when it was trained again. Lower the learning rate.")
     groups = {name: _ranked(problem, [trained[each.key] for each in group]) for name, group in rivals.items()}
     field = _field(problem, scheme, ranking, groups, baselines)
-    [tested] = yield from gather([Task(objective, _conclude, (field, finishing.report))])
+    tested = yield from _concluded(objective, field, finishing.report)
     for name in rivals.keys() & field.rivals.keys():
         tested.summary["baseline_details"][name]["starts"] = len(rivals[name])
     listed = ranking[: problem.training.finalists] if scheme == "search" else entered

@@ -104,6 +104,10 @@ class Model(ABC):
         """What a row costs a stack, in the units of `size`."""
         return self.size(design, data)
 
+    def kept_to_the_cpu(self, design: Design) -> str | None:
+        """Why this network cannot train on a GPU, if it cannot."""
+        return None
+
     def override(self, base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         """A `[space]` table with some entries replaced."""
         return {**base, **changes}

@@ -12,7 +12,7 @@ from evoflock.models.data.table.encoder import Scaling, TableEncoder
 from evoflock.models.data.table.table import Table
 from evoflock.models.networks.model import MAX_WEIGHTS, Design, Model, batch_size_for
 from evoflock.models.settings import Hyper
-from evoflock.models.stack.modules import Blueprint, ModuleStack, obstacle
+from evoflock.models.stack.modules import Blueprint, ModuleStack, obstacle, stray_tensor
 from evoflock.search.errors import InputError
 from evoflock.search.space.base import Params
 from evoflock.search.space.named import Named
@@ -72,6 +72,9 @@ class OwnModule(Model):
         except Exception:
             # The worker meets the same error, and records it as this trial's failure.
             return 1
+
+    def kept_to_the_cpu(self, design: Design) -> str | None:
+        return stray_tensor(design.architecture, self.inputs, self.task.outputs)
 
     def check(self, space: Named, data: Table) -> None:
         encoder = data.encoder(data.development, self.design(self.untuned(data)).encoding)

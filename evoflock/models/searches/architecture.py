@@ -9,7 +9,7 @@ from safetensors import numpy as safetensors
 from evoflock.models.data.dataset import Dataset
 from evoflock.models.finish.candidates import Contender, TrainedNetwork, trained_networks
 from evoflock.models.finish.finalists import finish
-from evoflock.models.networks.model import Model
+from evoflock.models.networks.model import Design, Model
 from evoflock.models.problem import Problem
 from evoflock.models.searches.objective import ModelObjective, detail
 from evoflock.models.settings import ArchitectureTrainingSettings, TrainingSettings
@@ -66,6 +66,11 @@ class ArchitectureSearch(ModelObjective):
             "stints": in_stints,
             "start": self._portfolio(),
         }
+
+    @property
+    def usual_design(self) -> Design:
+        [middle] = self.space.decode(np.full((1, self.space.size), 0.5))
+        return self.problem.model.design(middle)
 
     def _can_change(self) -> list[str]:
         """A parameter that goes to a user's factory may set a shape."""

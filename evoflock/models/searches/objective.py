@@ -6,13 +6,16 @@ from typing import Any, ClassVar
 
 from evoflock.models.calibration import weighted
 from evoflock.models.data.dataset import Dataset
-from evoflock.models.networks.model import Model
-from evoflock.models.problem import Problem
+from evoflock.models.networks.model import Design, Model
+from evoflock.models.problem import STACK_WORK, Problem
 from evoflock.models.settings import TrainingSettings
 from evoflock.models.stack.trainer import Trained
 from evoflock.search.objective import Objective, halves
 from evoflock.search.results import Batch, Detail
 from evoflock.search.space.base import Array
+
+LAUNCH_WORK = {False: 4_000_000, True: 400_000}
+"""The multiplications that a core does while a GPU takes one candidate's step, by whether that is a CUDA graph."""
 
 
 class ModelObjective(Objective):
@@ -47,13 +50,44 @@ class ModelObjective(Objective):
         model.task = data.task = task
         data.check_metric()
         training = training.model_copy(update={"metric": data.task.metric})
-        return cls(Problem(model, data, training, spec.seed, spec.device), spec.space)
+        return cls(Problem(model, data, training, spec.seed), spec.space)
 
     @property
     def search_defaults(self) -> dict[str, Any]:
         own = self.problem.model.search_defaults(self.name, self.problem.data)
         # A stack is quick only when it is full.
         return own | {"strategy": {"ramp": 0} | own.get("strategy", {})}
+
+    @property
+    @abstractmethod
+    def usual_design(self) -> Design:
+        """Its networks cost about as much as this one."""
+
+    @property
+    def full_stack(self) -> int:
+        """About how many candidates fill a stack."""
+        return max(1, int(STACK_WORK[self.problem.device] / self._step_work))
+
+    @property
+    def _step_work(self) -> int:
+        return self.problem.work(self.usual_design) * self.copies
+
+    @property
+    def copies(self) -> int:
+        """The networks of one candidate."""
+        return int(self.problem.training.folds)
+
+    @property
+    def gpu_worth_cores(self) -> float:
+        """A GPU's step takes the time of launching its kernels, and a core's grows with the work."""
+        return self._step_work / LAUNCH_WORK[self.problem.training.cuda_graphs]
+
+    def spread(self, workers: int, most_stacked: int | None) -> dict[str, Any]:
+        problem = self.problem
+        problem.workers = workers
+        if problem.training.most_stacked is None:
+            problem.training = problem.training.model_copy(update={"most_stacked": most_stacked})
+        return self.tables()
 
     @abstractmethod
     def stacks(self, batch: Batch) -> list[Array]:

@@ -10,10 +10,12 @@ import numpy as np
 from evoflock.models.data.dataset import Dataset
 from evoflock.models.finish.candidates import Contender
 from evoflock.models.finish.finalists import finish
-from evoflock.models.networks.model import Model
+from evoflock.models.networks.model import Design, Model
 from evoflock.models.problem import Problem
 from evoflock.models.searches.objective import ModelObjective, detail
 from evoflock.models.settings import TrainingSettings, WeightTrainingSettings
+from evoflock.models.stack.network import Stack
+from evoflock.models.stack.runtime import computing
 from evoflock.models.stack.untrained import UntrainedLoss
 from evoflock.search.errors import InputError
 from evoflock.search.executor import Workflow
@@ -25,6 +27,8 @@ from evoflock.search.space.vector import Vector
 
 DESCENT_CHECK_EVERY, DESCENT_PATIENCE = 10, 20
 MAX_RANDOM_STARTS = 128
+GENERATION_WORK = 300_000
+"""With so many multiplications a candidate, a core scores a generation in the time that a GPU takes to be called."""
 WIDENED, REACH_OF_A_CONSTANT = 1.5, 0.25
 """Training never quite undoes a start that is too large for its layer, so genes keep near the usual random weights."""
 
@@ -60,11 +64,33 @@ class WeightSearch(ModelObjective):
         self.max_passes = 1 + training.fitness_epochs
 
     def _genes(self, weight_range: float | None) -> Vector:
+        weights = self._on_the_cpu().weights
         if weight_range is not None:
-            return Vector(self._untrained.size, -weight_range, weight_range)
-        centres, spreads = self._untrained.stack.weights.starting_ranges()
+            return Vector(len(weights), -weight_range, weight_range)
+        centres, spreads = weights.starting_ranges()
         reach = np.where(spreads > 0, WIDENED * spreads, REACH_OF_A_CONSTANT)
         return Vector(len(centres), centres - reach, centres + reach)
+
+    def _on_the_cpu(self) -> Stack:
+        """One network, for its layout. The driver holds nothing on a GPU."""
+        kind, feed = self.problem.model.stack, self.problem.prepared("inner", self.design.encoding).feed
+        with computing(kind.autograd):
+            return kind([self.design.architecture], feed.frame(1))
+
+    @property
+    def usual_design(self) -> Design:
+        return self.design
+
+    @property
+    def copies(self) -> int:
+        return 1
+
+    @property
+    def gpu_worth_cores(self) -> float:
+        if not self.cheap:
+            return super().gpu_worth_cores
+        rows = self.problem.prepared("inner", self.design.encoding).feed.valid_sizes[0]
+        return self.problem.model.work(self.design, self.problem.data) * rows / GENERATION_WORK
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_untrained"}
@@ -72,7 +98,7 @@ class WeightSearch(ModelObjective):
     @cached_property
     def _untrained(self) -> UntrainedLoss:
         model, design = self.problem.model, self.design
-        feed = self.problem.prepared("inner", design.encoding).feed
+        feed = self.problem.prepared("inner", design.encoding).feed_on(self.problem.device)
         work = model.work(design, self.problem.data)
         return UntrainedLoss(model.stack, design.architecture, feed, model.head, design.update.l2, work)
 

@@ -1,8 +1,9 @@
 """The source of batches: every fold's rows, kept on the device."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -54,7 +55,7 @@ class Feed:
         width = max(fold.train.inputs.shape[-1] for fold in folds)
         self.train_sizes = [len(fold.train.inputs) for fold in folds]
         self.valid_sizes = [len(fold.valid.inputs) for fold in folds]
-        self._starts = np.cumsum([0, *self.train_sizes])
+        self._starts = list(accumulate(self.train_sizes, initial=0))
         self._inputs = self._tensor(np.concatenate([widen(fold.train.inputs, width) for fold in folds]))
         self._targets = self._tensor(np.concatenate([fold.train.targets for fold in folds]))
         weights = [fold.train.weights for fold in folds if fold.train.weights is not None]
@@ -81,6 +82,25 @@ class Feed:
         with torch.inference_mode(False):
             return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=self.device)
 
+    def _converted(self, kind: type, convert: Callable[[Any], Any]) -> dict[str, Any]:
+        state = {name: convert(value) if isinstance(value, kind) else value for name, value in vars(self).items()}
+        return state | {"valid": Rows(*map(convert, self.valid))}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle can leave an array where it lies, so that workers share it, but would copy a tensor."""
+        return self._converted(Tensor, Tensor.numpy)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with torch.inference_mode(False):
+            vars(self).update(self._converted(np.ndarray, torch.from_numpy))
+
+    def on(self, device: torch.device) -> "Feed":
+        moved = Feed.__new__(Feed)
+        with torch.inference_mode(False):
+            vars(moved).update(self._converted(Tensor, lambda tensor: tensor.to(device)), device=device)
+        return moved
+
     def frame(self, batch: int) -> Frame:
         return Frame(self.inputs, self.outputs, self.folds, batch, self.device, self.constants, self.columns)
 
@@ -95,7 +115,7 @@ class Feed:
         start of the shuffled rows.
         """
         if batch == max(self.train_sizes):
-            return np.asarray(self._starts[:-1, None] + np.arange(batch))[None]
+            return np.add.outer(self._starts[:-1], np.arange(batch))[None]
         steps = 1 if batch == min(self.train_sizes) else math.ceil(np.mean(self.train_sizes) / batch)
         shuffled = [
             start + np.resize(random.permutation(size), (steps, batch))

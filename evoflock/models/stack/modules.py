@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from torch.func import functional_call, vmap
 from evoflock.models.stack.chain import Chain
 from evoflock.models.stack.flat import Slot
 from evoflock.models.stack.network import Frame, Stack
-from evoflock.models.stack.runtime import quiet_vmap
+from evoflock.models.stack.runtime import CPU, own_random_numbers, quiet_vmap
 from evoflock.search.space.parameters import Parameter, actual
 
 PROBE_ROWS = 3
@@ -97,11 +98,10 @@ def _mapped(module: nn.Module, tensors: dict[str, Tensor], inputs: Tensor) -> Te
 
 
 @lru_cache(maxsize=1024)
-def obstacle(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
+def obstacle(blueprint: Blueprint, inputs: int, outputs: int, device: torch.device = CPU) -> str | None:
     """Why these modules cannot be stacked, if they cannot. Raises if one does not even run alone."""
-    module = blueprint.build(inputs, outputs)
-    with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad(), quiet_vmap():
-        rows = blueprint.rows(inputs)
+    with own_random_numbers(device), torch.inference_mode(False), torch.enable_grad(), quiet_vmap():
+        module, rows = blueprint.build(inputs, outputs).to(device), blueprint.rows(inputs).to(device)
         found = module.eval()(rows.clone())
         shapes = [(PROBE_ROWS, outputs), *[(PROBE_ROWS,)] * (outputs == 1)]
         if not blueprint.example and (shape := tuple(found.shape)) not in shapes:
@@ -114,6 +114,18 @@ def obstacle(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
             _mapped(module.train(), pair, torch.stack([rows, rows])).sum().backward()
             _mapped(module.eval(), pair, torch.stack([rows, rows]))
         except Exception as error:
+            return str(error).splitlines()[0][:200]
+    return None
+
+
+def stray_tensor(blueprint: Blueprint, inputs: int, outputs: int) -> str | None:
+    """Torch's complaint if a module mixes CPU tensors with those of its device. The meta device stands for a GPU."""
+    try:
+        with own_random_numbers(CPU):
+            blueprint.build(inputs, outputs).to("meta")(blueprint.rows(inputs).to("meta"))
+    except Exception as error:
+        # It also lacks some operations that a GPU has.
+        if re.search("same device|expected device", str(error), re.IGNORECASE):
             return str(error).splitlines()[0][:200]
     return None
 
@@ -170,15 +182,17 @@ class ModuleStack(Stack):
         self._sizes = frame.inputs[0], frame.outputs
         self._blocks = []
         for members, (blueprint, *_) in self.neighbours(architectures):
-            module = blueprint.build(*self._sizes).to(frame.device)
+            module = blueprint.build(*self._sizes)
             trained, kept = (
                 [flat.add(name, members, tuple(tensor.shape), **_usual(tensor)) for name, tensor in tensors.items()]
                 for flat, tensors in zip((self.weights, self.statistics), _tensors(module), strict=True)
             )
             chained = chains(blueprint, *self._sizes)
-            ways = bool(chained) or obstacle(blueprint, *self._sizes) is None, chained
+            # What `vmap` can do depends on the device's kernels.
+            stacked = bool(chained) or obstacle(blueprint, *self._sizes, frame.device) is None
             places = slice(members.start, members.stop)
-            self._blocks.append(ModuleBlock(blueprint, places, module.train(), *ways, trained, kept, {}))
+            module.to(frame.device).train()
+            self._blocks.append(ModuleBlock(blueprint, places, module, stacked, chained, trained, kept, {}))
         self._leaves: list[Tensor] = []
         self._grad_views = [slot.of(self.grads) for block in self._blocks for slot in block.trained]
         for block in self._blocks:

@@ -1,7 +1,6 @@
 """Makes the winner a plain module, and only then looks at the test rows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from evoflock.search.space.base import Array
 
 def _module(problem: Problem, network: TrainedNetwork) -> nn.Module:
     blueprint = problem.model.design(network.contender.params).architecture
-    frame = replace(problem.prepared("search", None).feed.frame(1), device=torch.device("cpu"))
+    frame = problem.prepared("search", None).feed.frame(1)
     with computing(autograd=True):
         stack = problem.model.stack([blueprint], frame)
         stack.weights.load(network.trained.weights)

@@ -85,4 +85,4 @@ def build(search: str, factory: Callable[..., Any], spec: Any) -> ModelObjective
     data = TensorData.read(spec.data, "", spec.seed)
     model = TensorModule(factory, spec.space, data, spec.data["path"], spec.direction)
     data.task = model.task
-    return SEARCHES[search](Problem(model, data, training, spec.seed, spec.device), spec.space)
+    return SEARCHES[search](Problem(model, data, training, spec.seed), spec.space)

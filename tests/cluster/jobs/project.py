@@ -19,7 +19,8 @@ HERE, calls = Path({here!r}), []
 def loss(params):
     """In a job, each worker signs in, and waits from its third call on until the test opens the gate."""
     if os.environ.get("IN_JOB"):
-        (HERE / f"on-{{socket.gethostname()}}").touch()
+        if not calls:
+            (HERE / f"on-{{socket.gethostname()}} {{os.getpid()}} {{os.environ.get('CUDA_VISIBLE_DEVICES')}}").touch()
         calls.append(time.sleep(0.1))
         while len(calls) > 2 and not (HERE / "open").exists():
             time.sleep(0.05)
@@ -51,6 +52,10 @@ class Project:
         (self.path / "code/objective.py").write_text(OBJECTIVE.format(here=str(self.path)))
         self.spec.write_text(SPEC)
 
+    def with_the_default_strategy(self):
+        self.spec.write_text(SPEC.replace('strategy = { name = "random" }', "").replace("24", "60"))
+        return self
+
     def use_a_model(self):
         (self.path.parent / "data").mkdir()
         support.patients().to_csv(self.path.parent / "data/patients.csv", index=False)
@@ -58,7 +63,15 @@ class Project:
         return self
 
     def hosts(self):
-        return {path.name.removeprefix("on-") for path in self.path.glob("on-*")}
+        return {path.name.removeprefix("on-").split()[0] for path in self.path.glob("on-*")}
+
+    def workers_on(self, host):
+        """The GPUs of each that has signed in."""
+        return sorted(path.name.split()[2] for path in self.path.glob(f"on-{host} *"))
+
+    def forget_workers(self):
+        for path in self.path.glob("on-*"):
+            path.unlink()
 
     def open_gate(self):
         (self.path / "open").touch()

@@ -2,10 +2,12 @@
 
 import math
 import os
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
@@ -14,7 +16,7 @@ import evoflock as ef
 from evoflock.api.jobs import submit
 from evoflock.api.jobs.request import check_request
 from evoflock.cluster.jobs import bundle, slurm
-from evoflock.cluster.jobs.files import JobFiles
+from evoflock.cluster.jobs.files import JobFiles, Status
 from tests.cluster.jobs.project import AWKWARD, Project
 from tests.support import cli, patients, trials_of
 
@@ -40,7 +42,7 @@ def test_a_dry_run_prints_the_script_and_writes_nothing(project):
     lines = done.stdout.splitlines()
     for option in ("nodes=4", "gpus-per-node=2", "cpus-per-task=2", "time=120", "partition=gpu", "mem=16G", "requeue"):
         assert f"#SBATCH --{option}" in lines, done.stderr
-    assert lines[-2] == "module load cuda"
+    assert lines[lines.index("set -e") + 1] == "module load cuda"
     assert not project.out.exists()
 
 
@@ -65,13 +67,15 @@ def test_time_limits(project, given, written):
     ("text", "seconds"), [("0:45", 45), ("1:02:03", 3723), ("2-00:00:01", 172801), ("UNLIMITED", math.inf)]
 )
 def test_time_left_as_squeue_writes_it(text, seconds):
-    assert slurm.Queued("RUNNING", text, "N/A", "0", "n1", "None", "batch.sh").seconds_left == seconds
+    assert slurm.seconds_in(text) == seconds
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"nodes": 0}, "nodes: input should be greater"),
+        ({"gpus_per_node": "a100"}, "a type and a number"),
+        ({"cpus_per_node": 2, "cluster": {"cpus_per_trial": 4}}, "holds no worker"),
         ({"time": "soon"}, "a limit looks like"),
         ({"partition": "a\ntouch injected"}, "one line"),
         ({"sbatch": ["--mem=1G\ntouch injected"]}, "one line"),
@@ -99,6 +103,52 @@ def test_the_data_is_checked_and_cuda_needs_no_gpu_here(project):
         submit.slurm_script(project.spec, target="sik")
     with pytest.raises(ef.InputError, match="Put data in a file"):
         submit.slurm_script(project.spec, data=patients())
+
+
+@pytest.fixture
+def site(monkeypatch):
+    """Answers as a site with several clusters gives them. `asked` holds the commands."""
+    site = SimpleNamespace(asked=[], state="PENDING")
+
+    def call(*command):
+        site.asked.append(command)
+        script = Path("project/run/job/batch.sh").absolute()
+        return {
+            "sinfo": "cpu|90|128|(null)\ngpu|4|24|gpu:v100:4(S:0-1)\ngpu|2|128|gpu:a100:4(S:0),shard:a100:8\n",
+            "sbatch": "4711;west\n",
+            "squeue": f"CLUSTER: west\n{site.state}|1:00|N/A|0||Priority|{script}\n",
+        }.get(command[0], "")
+
+    monkeypatch.setattr(slurm, "call", call)
+    return site
+
+
+@pytest.mark.parametrize(
+    ("options", "cpus"),
+    [
+        ({"gpus_per_node": 2}, 12),
+        ({"gpus_per_node": "a100:2"}, 16),
+        ({"gpus_per_node": "v100:1", "cluster": {"gpus_per_trial": 0.25, "cpus_per_trial": 2}}, 8),
+        ({"gpus_per_node": 2, "cpus_per_node": 3}, 3),
+        ({"gpus_per_node": 2, "sbatch": ["--cpus-per-gpu=5"]}, None),
+    ],
+)
+def test_a_gpu_comes_with_its_share_of_the_cores(project, site, options, cpus):
+    found = re.findall(r"--cpus-per-task=(\d+)", submit.slurm_script(project.spec, device="cuda", **options))
+    assert found == ([str(cpus)] if cpus else [])
+
+
+def test_a_job_is_followed_on_the_cluster_that_took_it(project, site):
+    job = ef.submit_slurm(project.spec, out=project.out)
+    assert (job.id, job.status().state) == ("4711", "queued")
+    job._stop()
+    assert all("--clusters=west" in command for command in site.asked[-2:])
+
+
+def test_a_worker_killed_for_its_memory_does_not_undo_a_complete_run(project, site):
+    job, site.state = ef.submit_slurm(project.spec, out=project.out), "OUT_OF_MEMORY"
+    job.files.write_outcome(Status.of_exit(0))
+    assert job.status().state == "complete"
 
 
 def test_without_slurm(project, monkeypatch):

@@ -1,65 +1,21 @@
 """Jobs on a real Ray head, which wants a token and listens on loopback only."""
 
 import os
-import shutil
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 import evoflock as ef
 from evoflock.cluster import quiet
+from tests.cluster.jobs.head import running_head
 from tests.cluster.jobs.project import AWKWARD, Project
 from tests.support import cli, patients, trials_of, wait_until
 
 
-def free_ports(count):
-    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [probe.getsockname()[1] for probe in probes]
-    for probe in probes:
-        probe.close()
-    return ports
-
-
-class Head:
-    def __init__(self, folder):
-        self.folder, self.token = quiet.ray_folder(folder), quiet.write_token(folder / "token")
-        dashboard, agent, client = free_ports(3)
-        self.url = f"http://127.0.0.1:{dashboard}"
-        options = (
-            f"--head --block --no-monitor --num-cpus=1 --port=0 --min-worker-port=0 --max-worker-port=0 "
-            f"--dashboard-port={dashboard} --dashboard-agent-listen-port={agent} --ray-client-server-port={client} "
-            f"--node-ip-address=127.0.0.1 --object-store-memory=100000000 --temp-dir={self.folder}"
-        )
-        self.process = psutil.Popen(
-            [sys.executable, "-m", "ray.scripts.scripts", "start", *options.split()],
-            env=quiet.environment(folder, self.token) | quiet.LOOPBACK | {"DASHBOARD_METRIC_PORT": "0"},
-            stdout=subprocess.DEVNULL,
-        )
-
-    def cli(self, *arguments, **options):
-        """In a process of its own, because Ray reads a token once. RAY_ADDRESS must not win over --address."""
-        names = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token), "RAY_ADDRESS": "http://127.0.0.1:1"}
-        return cli(*arguments, env=os.environ | names, **options)
-
-
 @pytest.fixture(scope="module")
 def head():
-    head = Head(quiet.private_folder())
-    try:
-        wait_until(lambda: (head.folder / "ray_current_cluster").exists() or head.process.poll() is not None)
-        assert head.process.poll() is None
+    with running_head() as head:
         yield head
-    finally:
-        started = [head.process, *head.process.children(recursive=True)]
-        for process in started:
-            if process.is_running():
-                process.kill()
-        head.process.wait()
-        shutil.rmtree(head.token.parent, ignore_errors=True)
 
 
 def test_a_model_run_comes_back_whole_and_only_its_data_is_shipped(head):

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-import time
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +15,8 @@ import pytest
 import evoflock as ef
 from evoflock.cluster.jobs import slurm
 from tests.cluster.jobs.project import AWKWARD, Project
-from tests.support import cli, trials_of, wait_until
+from tests.cluster.jobs.slurm_jobs import start_again, until
+from tests.support import cli, trials_of
 
 pytestmark = [
     pytest.mark.slurm,
@@ -39,24 +40,14 @@ def submit():
 
 @pytest.fixture(scope="module", autouse=True)
 def timed(submit, tmp_path_factory):
-    """Slurm's shortest limit is a minute, which passes while the first tests run."""
+    """Slurm's shortest limit is a minute, which passes while the first tests run.
+
+    Its Python lacks Slurm's commands, as in a container.
+    """
     project = Project(tmp_path_factory.mktemp("timed"))
-    return project, submit(project, time=1)
-
-
-def until(job, condition):
-    def met():
-        assert not job.files.outcome(), job.logs()
-        return condition()
-
-    wait_until(met, 240)
-
-
-def start_again(job):
-    """Slurm holds a requeued job back for two minutes."""
-    until(job, lambda: job.status().state == "queued")
-    time.sleep(2)  # A node refuses a job that starts in the second in which it last ended.
-    slurm.call("scontrol", "update", f"JobId={job.id}", "StartTime=now")
+    (python := project.path / "python").write_text(f'#!/bin/sh\nPATH=/nowhere exec {sys.executable} "$@"\n')
+    python.chmod(0o700)
+    return project, submit(project, time=1, python=python)
 
 
 def processes_of(job):
@@ -112,7 +103,6 @@ def test_two_jobs_share_both_nodes_and_match_local_runs(submit):
     job = submit(slow, nodes=2, cpus_per_node=1)
     done = cli("submit", "slurm", quick.spec, "--out", quick.out, "--nodes=2", "--cpus-per-node=1", "--wait")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Ray runs on 2 of 2 nodes" in done.stdout
     assert not list(Path().rglob("injected"))
     assert trials_of(quick.out) == quick.local_trials()
     assert ef.load(quick.out).result["test"] == ef.load(quick.path / "local").result["test"]
@@ -140,6 +130,25 @@ def test_a_preempted_job_goes_on_and_its_folder_can_be_submitted_again(submit):
     assert submit(project, project.out, budget=30).wait().state == "complete"
     assert trials_of(project.out) == project.local_trials(budget=30)
     assert f"Slurm job {job.id} starts" in (project.out / "job/log-1.txt").read_text()
+
+
+@pytest.mark.skipif(not os.environ.get("GPUS"), reason="the cluster has no GPUs")
+@pytest.mark.parametrize(
+    ("options", "each_node"),
+    [
+        ({"gpus_per_node": "a100:2"}, ["0", "1"]),
+        ({"gpus_per_node": 1, "cpus_per_node": 2, "cluster": {"gpus_per_trial": 0.5}}, ["0", "0"]),
+        ({"cpus_per_node": 2, "sbatch": ["--gpus=4"], "cluster": {"gpus_per_trial": 2}}, ["0,1"]),
+    ],
+    ids=["one each", "a half each", "two each"],
+)
+def test_every_gpu_of_both_nodes_has_its_workers(submit, options, each_node):
+    project = Project("project")
+    job = submit(project, nodes=2, device="cuda", **options)
+    until(job, lambda: project.workers_on("n1") == project.workers_on("n2") == each_node)
+    project.open_gate()
+    assert job.wait().state == "complete", job.logs()
+    assert trials_of(project.out) == project.local_trials()
 
 
 def test_a_failed_run_gives_its_exit_code_and_its_error():

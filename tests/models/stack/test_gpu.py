@@ -5,15 +5,19 @@ import pytest
 import torch
 
 from evoflock.models.stack import heads
+from evoflock.models.stack.checkup import check_stacks
 from evoflock.models.stack.dense import Dense, DenseStack
 from evoflock.models.stack.feed import Feed
+from evoflock.models.stack.graphs import GraphedStep
 from evoflock.models.stack.network import Frame
 from evoflock.models.stack.rules import Update
 from evoflock.models.stack.session import Entry, Session
 from evoflock.models.stack.trainer import Regimen, train
 from evoflock.search.pruning import Cutoffs
 from evoflock.search.seeds import stream
+from tests.models.stack.test_off_the_cpu import SEARCHES
 from tests.models.stack.test_stack import assert_match, make_folds, mixed_entries
+from tests.support import QUICK, patients, run, trials_of
 
 pytestmark = pytest.mark.gpu
 CUDA = torch.device("cuda")
@@ -46,10 +50,28 @@ def test_an_epoch_never_waits_for_the_gpu(optimizer):
 
 
 def test_a_whole_run_on_the_gpu_saves_a_model_that_predicts_on_the_cpu():
-    from tests.support import QUICK, patients, run
-
     found = run(
-        model="bn-mlp", data=patients(), target="sick", strategy="random", budget=8, training=QUICK, device="auto"
+        model="bn-mlp", data=patients(), target="sick", strategy="random", budget=8, training=QUICK, device="cuda"
     )
-    assert found.spec["device"] == "cuda"
     assert (found.model.predict(patients()) == patients()["sick"]).mean() > 0.8
+
+
+@pytest.mark.parametrize("graphs", [False, True])
+def test_the_doctors_stacks_agree_with_the_cpu(graphs):
+    assert "within" in check_stacks("cuda", graphs)
+
+
+def test_a_step_that_waits_for_the_gpu_goes_on_without_a_graph():
+    total, read = torch.zeros((), device=CUDA), []
+    step = GraphedStep(lambda index: read.append(total.add_(index).item()), total)
+    for number in range(8):
+        step(torch.tensor(float(number), device=CUDA))
+    assert read == list(np.cumsum(range(8)))
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_whole_search_is_the_same_with_and_without_graphs(name):
+    settings = SEARCHES[name] | {"device": "cuda", "budget": 4}
+    plain, graphed = (run(**settings, training={"epochs": 6, "cuda_graphs": graphs}) for graphs in (False, True))
+    assert not plain.result["failures"]
+    assert trials_of(plain.path) == trials_of(graphed.path)
