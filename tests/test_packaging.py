@@ -70,8 +70,9 @@ def test_without_gensim_a_saved_doc2vec_model_predicts():
 @pytest.mark.usefixtures("without_gensim")
 def test_without_gensim_doc2vec_is_listed_and_training_it_names_the_extra():
     assert "doc2vec-bilstm" in support.command_line("list")
-    with pytest.raises((ef.InputError, ef.RunError), match=r'pip install "\.\[visits\]"'):
+    with pytest.raises(ef.InputError, match=r'pip install "\.\[visits\]"'):
         support.run(model="doc2vec-bilstm", budget=1, out="run")
+    assert not Path("run").exists()
 
 
 def as_on_windows(*arguments):

@@ -13,7 +13,7 @@ USUAL_LENGTH, LENGTH_SPREAD = 0.3, 0.7
 USUAL_NOISE, NOISE_SPREAD = -7.0, 4.0
 USUAL_OFFSET, OFFSET_SPREAD, SMALLEST_OFFSET = 0.0, 1.5, -4.0
 MOST_AT_ONCE, MOST_BELIEVED = 128, 256
-"""It takes the latest of many. Beyond the second number it forgets them all, which bounds the cost of a very large round."""
+"""Of many it takes the latest. Beyond the second number it forgets all, which bounds the cost of a large round."""
 
 
 class Shape(NamedTuple):

@@ -13,7 +13,7 @@ from evoflock.models.data.dataset import Dataset, Encoder, fingerprint
 from evoflock.models.data.read.settings import Names
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.sources import SourceSettings, read_sources
-from evoflock.models.data.visits.encoder import Embedding, VisitEncoder, histories, in_order, vocabulary
+from evoflock.models.data.visits.encoder import Embedding, VisitEncoder, check_gensim, histories, in_order, vocabulary
 from evoflock.models.data.visits.stamps import ask_if_time_stamps
 from evoflock.models.task import PredictionTask, Target
 from evoflock.search.errors import InputError
@@ -49,6 +49,7 @@ class Visits(Dataset):
 
     @classmethod
     def read(cls, table: Mapping[str, Any], sample: str, seed: int) -> Self:
+        check_gensim()
         settings = VisitSettings.parse(table, "data")
         return cls(*read_sources(settings, synthetic.diagnoses, [settings.patient, settings.code]), seed)
 
