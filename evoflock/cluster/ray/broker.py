@@ -48,8 +48,8 @@ class Broker:
             threading.Event().wait()
 
     def _show(self, printed: Printed) -> None:
-        """Ray prints here what workers print. The pool tells of a lost worker in fewer words."""
-        if "A worker died or was killed" not in printed.text:
+        """Ray prints here what workers print. The pool tells of a lost worker or node in fewer words."""
+        if printed.text.strip() and not printed.text.startswith("(raylet"):
             self.outbox.put(printed)
 
     def _fail(self, error: BaseException | None) -> None:

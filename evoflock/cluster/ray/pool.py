@@ -1,5 +1,6 @@
 """Inside the broker: keeps an actor in every place that the cluster has, and feeds each from one queue."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from itertools import count
@@ -9,7 +10,7 @@ from typing import Any
 
 import ray
 from ray._private.state import available_resources_per_node
-from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError
+from ray.exceptions import GetTimeoutError, NodeDiedError, OutOfMemoryError, RayError
 
 from evoflock.cluster.gpus import unfit
 from evoflock.cluster.ray.messages import Census, Keep, ListenerReply, News, Outcome, Setup, TaskMessage
@@ -20,6 +21,7 @@ from evoflock.search.errors import RunError
 from evoflock.search.executor import DEATHS_TO_BLAME, EXPIRED, crashed, timed_out
 
 MAX_FAILED_STARTS = 3
+LOOK_EVERY_S = 2.0
 
 _Actor: Any = ray.remote(Worker)
 
@@ -39,7 +41,7 @@ class Pool:
         self.seats: dict[int, Seat] = {}
         self.failed_starts = self.places = 0
         self.free = [_node(each) for each in available_resources_per_node().values()]
-        self.tries_gpus = False
+        self.tries_gpus, self.dead_nodes = False, set[str]()
         self._numbers, self._lock = count(), Lock()
 
     def take(self, message: Keep | TaskMessage | ListenerReply) -> None:
@@ -58,7 +60,9 @@ class Pool:
     def top_up(self) -> None:
         """Start actors for the places that are new, or whose actor has died."""
         setup = self.setup
-        nodes = [_node(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+        known = ray.nodes()
+        nodes = [_node(node["Resources"]) for node in known if node["Alive"]]
+        self.dead_nodes = {node["NodeID"] for node in known if not node["Alive"]}
         self.places = min(setup.limit, sum(setup.settings.fitting(setup.device, *node) for node in nodes))
         for _ in range(max(self.places, setup.wanted) - len(self.seats)):
             seat = Seat(self, next(self._numbers))
@@ -103,15 +107,26 @@ class Seat:
         del pool.seats[self.number]
         pool.announce()
 
+    def _answer(self, call: Any, timeout_s: float | None = None) -> Any:
+        """Ray itself would wait minutes on a node that it has given up, if that was cut off rather than killed."""
+        deadline = time.monotonic() + (timeout_s or math.inf)
+        while self.identity.node not in self.pool.dead_nodes:
+            try:
+                return ray.get(call, timeout=min(LOOK_EVERY_S, max(0, deadline - time.monotonic())))
+            except GetTimeoutError:
+                if time.monotonic() >= deadline:
+                    raise
+        raise NodeDiedError(f"The node of {self.identity.name} is gone.")
+
     def _start(self) -> bool:
-        self.identity = ray.get(self.actor.identify.remote())
+        self.identity = self._answer(self.actor.identify.remote())
         for package, ours in self.pool.versions.items():
             if (theirs := self.identity.versions[package]) != ours:
                 raise RunError(
                     f"The worker {self.identity.name} has {package} {theirs}, but the driver has {ours}. "
                     "Install the same version on every node."
                 )
-        if self.pool.tries_gpus and (trouble := ray.get(self.actor.try_gpu.remote())):
+        if self.pool.tries_gpus and (trouble := self._answer(self.actor.try_gpu.remote())):
             self.pool.send(News(unfit(self.identity.name, trouble)))
             return False
         # Loading imports the objective's libraries, which takes seconds that no task should wait for.
@@ -124,7 +139,7 @@ class Seat:
     def _load(self, key: int) -> None:
         objectives = dict(self.pool.objectives)
         if key in objectives and key not in self.loaded:
-            if fault := ray.get(self.actor.load.remote(key, objectives[key], list(objectives))):
+            if fault := self._answer(self.actor.load.remote(key, objectives[key], list(objectives))):
                 raise RunError(f"The worker {self.identity.name} cannot load the objective.\n{fault.traceback}")
             self.loaded.add(key)
 
@@ -138,7 +153,7 @@ class Seat:
             self._prepare(message)
             began = time.monotonic()
             running = self.actor.run.remote(message.number, message.key, message.call, self.pool.switchboard)
-            value, fault, seconds = ray.get(running, timeout=message.timeout_s)
+            value, fault, seconds = self._answer(running, message.timeout_s)
             if not fault or fault.kind != "device":
                 self.pool.send(Outcome(message.number, value, fault, seconds, self.identity.name))
                 return True
@@ -163,7 +178,7 @@ class Seat:
     def _prepare(self, message: TaskMessage) -> None:
         if message.deaths:
             # An actor that died unnoticed, while idle, must not count against the task.
-            ray.get(self.actor.identify.remote())
+            self._answer(self.actor.identify.remote())
         self._load(message.key)
 
     def _node_lives(self) -> bool:

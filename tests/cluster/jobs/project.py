@@ -17,12 +17,12 @@ HERE, calls = Path({here!r}), []
 
 
 def loss(params):
-    """In a job, each worker signs in, and waits from its third call on until the test opens the gate."""
+    """In a job, each worker signs in, and waits after its free calls until the test opens the gate."""
     if os.environ.get("IN_JOB"):
         if not calls:
             (HERE / f"on-{{socket.gethostname()}} {{os.getpid()}} {{os.environ.get('CUDA_VISIBLE_DEVICES')}}").touch()
         calls.append(time.sleep(0.1))
-        while len(calls) > 2 and not (HERE / "open").exists():
+        while len(calls) > {free} and not (HERE / "open").exists():
             time.sleep(0.05)
     return depth(params["x"])
 '''
@@ -44,12 +44,13 @@ training = { folds = 2, epochs = 3, finalists = 1 }
 
 
 class Project:
-    def __init__(self, path):
+    def __init__(self, path, free_calls="2"):
+        """`free_calls` is Python for how many a worker gets before the gate."""
         self.path = Path(path).absolute()
         self.spec, self.out = self.path / "spec.toml", self.path / "run"
         (self.path / "code").mkdir(parents=True)
         (self.path / "code/bowl.py").write_text("def depth(x):\n    return (x - 1) ** 2\n")
-        (self.path / "code/objective.py").write_text(OBJECTIVE.format(here=str(self.path)))
+        (self.path / "code/objective.py").write_text(OBJECTIVE.format(here=str(self.path), free=free_calls))
         self.spec.write_text(SPEC)
 
     def with_the_default_strategy(self):

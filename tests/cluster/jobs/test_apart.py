@@ -26,6 +26,8 @@ pytestmark = [
     pytest.mark.skipif("N2_PID" not in os.environ, reason="no Slurm cluster with its nodes apart"),
 ]
 CUT_S = 60
+FREE_ON_N1 = '2 * (socket.gethostname() == "n1")'
+"""So each trouble finds every worker of the second node in a trial."""
 LATE = """
 import os, socket, time
 while socket.gethostname() == "n2" and not os.path.exists({come!r}):
@@ -50,7 +52,7 @@ def cable(state):
 def join_n2(head):
     """With the module that keeps a Slurm job's node in its cluster."""
     command = ["nsenter", "-t", os.environ["N2_PID"], "-n", "-u", sys.executable, "-m", "evoflock.cluster.jobs.nodes"]
-    node = psutil.Popen([*command, head.address], stdin=subprocess.PIPE, env=os.environ | {"SLURM_CPUS_ON_NODE": "2"})
+    node = psutil.Popen([*command, head.address], stdin=subprocess.PIPE, env=os.environ | {"IN_JOB": "1"})
     node.stdin.write(head.token.read_bytes() + b"\n")
     node.stdin.flush()
     return node
@@ -59,7 +61,7 @@ def join_n2(head):
 class Scene:
     def __init__(self, folder, stack):
         self.projects = {
-            name: Project(folder / name).with_the_default_strategy() for name in ("slurm", "jobs", "address")
+            name: Project(folder / name, FREE_ON_N1).with_the_default_strategy() for name in ("slurm", "jobs", "address")
         }
         self.folder, self.stack = folder, stack
 
@@ -90,9 +92,7 @@ class Scene:
     def play(self):
         wait_until(lambda: self.projects["slurm"].workers_on("n1") and self.projects["address"].out.exists(), 200)
         (self.folder / "come").touch()
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("IN_JOB", "1")
-            self.stack.callback(kill_with_children, join_n2(self.head))
+        self.stack.callback(kill_with_children, join_n2(self.head))
         self.until_all_have_new_workers_on_n2()
 
         raylets = raylets_on_n2()

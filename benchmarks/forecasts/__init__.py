@@ -1,0 +1,1 @@
+"""Forecasts of public series, by rolling origin, against statsforecast."""
