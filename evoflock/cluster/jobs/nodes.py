@@ -22,8 +22,6 @@ START_S = 300
 LEAVE_S, REJOIN_S = 20, 3
 STAND_INS = ("127.0.0.1", "127.0.1.1")
 """What some systems answer for their own name. No other node can reach it."""
-OF_THE_WHOLE_JOB = ("SLURM_GPUS",)
-"""srun would ask that much of the other nodes alone."""
 
 
 def say(line: str) -> None:
@@ -91,14 +89,14 @@ def _ray(role: list[str], token: str | None, given_up: Callable[[], bool]) -> It
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _srun(others: int, address: str) -> list[str]:
+def _srun(count: int, address: str) -> list[str]:
+    """The step spans the first node too, since a job's total of GPUs cannot be asked of fewer nodes."""
     # srun does not inherit --cpus-per-task, and must not end the step when one node fails or leaves.
-    cpus = [f"--cpus-per-task={count}"] if (count := os.environ.get("SLURM_CPUS_PER_TASK")) else []
+    cpus = [f"--cpus-per-task={each}"] if (each := os.environ.get("SLURM_CPUS_PER_TASK")) else []
     return [
-        *("srun", f"--nodes={others}", f"--ntasks={others}", "--ntasks-per-node=1", *cpus),
-        *(f"--exclude={os.environ['SLURMD_NODENAME']}", "--export=ALL", "--mpi=none"),
-        *("--no-kill", "--kill-on-bad-exit=0", "--wait=0"),
-        *(sys.executable, "-P", "-m", __name__, address),
+        *("srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", *cpus),
+        *("--export=ALL", "--mpi=none", "--no-kill", "--kill-on-bad-exit=0", "--wait=0"),
+        *(sys.executable, "-P", "-m", __name__, address, os.environ["SLURMD_NODENAME"]),
     ]
 
 
@@ -119,8 +117,7 @@ def cluster(count: int, given_up: Callable[[], bool]) -> Iterator[tuple[str, dic
     ]
     with _ray(head, None, given_up) as (address, token, _):
         # The token travels on standard input, whose end is also the sign to stop.
-        inherited = {name: value for name, value in os.environ.items() if name not in OF_THE_WHOLE_JOB}
-        srun = subprocess.Popen(_srun(count - 1, address), env=inherited, stdin=subprocess.PIPE, bufsize=0)
+        srun = subprocess.Popen(_srun(count, address), stdin=subprocess.PIPE, bufsize=0)
         assert srun.stdin
         try:
             with suppress(BrokenPipeError):
@@ -157,6 +154,7 @@ def _join(address: str) -> None:
 
 if __name__ == "__main__":
     try:
-        _join(sys.argv[1])
+        if os.environ.get("SLURMD_NODENAME") != sys.argv[2]:
+            _join(sys.argv[1])
     except RunError as error:
         sys.exit(f"Error: {error}")

@@ -10,7 +10,8 @@ from typing import Any
 
 import ray
 from ray._private.state import available_resources_per_node
-from ray.exceptions import GetTimeoutError, NodeDiedError, OutOfMemoryError, RayError
+from ray.exceptions import ActorUnavailableError, GetTimeoutError, NodeDiedError, OutOfMemoryError, RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evoflock.cluster.gpus import unfit
 from evoflock.cluster.ray.messages import Census, Keep, ListenerReply, News, Outcome, Setup, TaskMessage
@@ -24,6 +25,7 @@ MAX_FAILED_STARTS = 3
 LOOK_EVERY_S = 2.0
 
 _Actor: Any = ray.remote(Worker)
+_echo: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
 
 
 def _node(resources: Mapping[str, float]) -> Node:
@@ -165,7 +167,8 @@ class Seat:
             fault = timed_out(message.timeout_s or 0)
         except RayError as error:
             self.pool.send(News(f"Lost the worker {self.identity.name}."))
-            message.deaths += began is not None and self._node_lives()
+            has_died_under_it = began is not None and not isinstance(error, ActorUnavailableError)
+            message.deaths += has_died_under_it and self._node_lives()
             if message.deaths >= DEATHS_TO_BLAME:
                 kind: Any = "memory" if isinstance(error, OutOfMemoryError) else "crash"
                 fault = crashed(message.deaths)._replace(kind=kind, traceback=str(error))
@@ -182,4 +185,10 @@ class Seat:
         self._load(message.key)
 
     def _node_lives(self) -> bool:
-        return any(node["Alive"] and node["NodeID"] == self.identity.node for node in ray.nodes())
+        """Ray lists a node as alive for up to a minute after its end, so only an answer from it is proof."""
+        there = NodeAffinitySchedulingStrategy(self.identity.node, soft=False)
+        try:
+            self._answer(_echo.options(scheduling_strategy=there).remote())
+        except RayError:
+            return False
+        return True

@@ -68,7 +68,7 @@ class Project:
 
     def workers_on(self, host):
         """The GPUs of each that has signed in."""
-        return sorted(path.name.split()[2] for path in self.path.glob(f"on-{host} *"))
+        return sorted(",".join(sorted(path.name.split()[2].split(","))) for path in self.path.glob(f"on-{host} *"))
 
     def forget_workers(self):
         for path in self.path.glob("on-*"):

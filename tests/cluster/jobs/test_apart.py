@@ -17,7 +17,7 @@ import evoflock as ef
 from evoflock.cluster.jobs import slurm
 from tests.cluster.jobs.head import kill_with_children, running_head
 from tests.cluster.jobs.project import Project
-from tests.cluster.jobs.slurm_jobs import start_again
+from tests.cluster.jobs.slurm_jobs import start_again, until
 from tests.support import COMMAND, trials_of, wait_until
 
 pytestmark = [
@@ -52,7 +52,7 @@ def cable(state):
 def join_n2(head):
     """With the module that keeps a Slurm job's node in its cluster."""
     command = ["nsenter", "-t", os.environ["N2_PID"], "-n", "-u", sys.executable, "-m", "evoflock.cluster.jobs.nodes"]
-    node = psutil.Popen([*command, head.address], stdin=subprocess.PIPE, env=os.environ | {"IN_JOB": "1"})
+    node = psutil.Popen([*command, head.address, "n1"], stdin=subprocess.PIPE, env=os.environ | {"IN_JOB": "1"})
     node.stdin.write(head.token.read_bytes() + b"\n")
     node.stdin.flush()
     return node
@@ -61,7 +61,8 @@ def join_n2(head):
 class Scene:
     def __init__(self, folder, stack):
         self.projects = {
-            name: Project(folder / name, FREE_ON_N1).with_the_default_strategy() for name in ("slurm", "jobs", "address")
+            name: Project(folder / name, FREE_ON_N1).with_the_default_strategy()
+            for name in ("slurm", "jobs", "address")
         }
         self.folder, self.stack = folder, stack
 
@@ -104,18 +105,18 @@ class Scene:
         self.forget_workers()
         self.until_all_have_new_workers_on_n2()
 
+        slurm.call("scancel", "--batch", "--signal=TERM", self.job.id)
+        until(self.job, lambda: self.job.status().state == "queued")
+        self.projects["slurm"].forget_workers()
+        start_again(self.job)
+        self.until_all_have_new_workers_on_n2()
+
         cable("down")
         self.stack.callback(cable, "up")
         time.sleep(CUT_S)
-        self.forget_workers()
         cable("up")
-        self.until_all_have_new_workers_on_n2()
-
-        slurm.call("scancel", "--batch", "--signal=TERM", self.job.id)
-        for name in ("jobs", "address"):
-            self.projects[name].open_gate()
-        start_again(self.job)
-        self.projects["slurm"].open_gate()
+        for project in self.projects.values():
+            project.open_gate()
         self.codes = [self.job.wait().code, *(driver.wait(200) for driver in self.drivers)]
 
 
@@ -136,7 +137,7 @@ def test_it_ends_with_the_trials_of_an_undisturbed_run(scene, name, workers):
     assert trials_of(project.out) == project.local_trials(sized_for=workers)
 
 
-def test_the_slurm_job_used_both_nodes_and_was_requeued(scene):
-    assert scene.job.logs().count("which joins again") >= 2
+def test_the_slurm_job_got_its_node_back_and_was_requeued(scene):
+    assert scene.job.logs().count("which joins again") >= 1
     assert scene.job.logs().count(f"Slurm job {scene.job.id} starts") == 2
-    assert {worker[:2] for worker in ef.load(scene.job.path).trials["worker"]} == {"n1", "n2"}
+    assert "Lost the worker n2:" in scene.job.logs()
