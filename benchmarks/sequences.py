@@ -93,11 +93,11 @@ def optuna_search(frame, seed):
 
     from benchmarks.peers.plain import suggest
     from benchmarks.peers.torch_sequences import cross_validate, folds_of
-    from evoflock.models.data.series.series import Series
+    from evoflock.models.data.series.one_step import OneStep
     from evoflock.models.networks.cnn_lstm import ConvolutionalLSTM
     from evoflock.search.space.named import Named
 
-    series = Series.read({"path": frame}, "", 0)
+    series = OneStep.read({"path": frame}, "", 0)
     model = ConvolutionalLSTM(series.task)
     space, training = model.ranges(series), model.training_defaults(series)
     series.make_room(max(space["window"]))

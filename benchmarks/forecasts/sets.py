@@ -40,7 +40,9 @@ SETS = {
     "held-out": [
         *_cases(12, 12, "datasets UKDriverDeaths", "datasets USAccDeaths", "forecast wineind", "fpp2 debitcards"),
         *_cases(12, 12, "fpp2 usmelec", "AER DutchSales", "datasets co2", "datasets sunspot.month"),
-        *_cases(4, 8, "forecast woolyrnq", "fpp2 qauselec", "fpp2 qgas", "datasets JohnsonJohnson", "AER UKNonDurables"),
+        *_cases(
+            4, 8, "forecast woolyrnq", "fpp2 qauselec", "fpp2 qgas", "datasets JohnsonJohnson", "AER UKNonDurables"
+        ),
         *_cases(7, 14, "fpp2 hyndsight"),
     ],
 }

@@ -40,6 +40,8 @@ def unwritten(identity: Mapping[str, Any]) -> dict[str, Any]:
 def as_it_was_asked(settings: Mapping[str, Any], header: Header) -> Mapping[str, Any]:
     """With its settings of then. A run of format 1 whose journal has no points must ask for the same ones again."""
     settings = merged(settings, {"training": unwritten(header.identity)})
+    if header.identity.get("model") == "cnn-lstm" and "data.horizon" not in header.identity:
+        settings = merged(settings, {"data": {"horizon": None}})
     without_points = header.format == 1 and header.parameters is None and not header.scores[1:]
     return merged(settings, {"strategy": {"as_in_first_release": True}}) if without_points else settings
 

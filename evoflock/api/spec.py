@@ -27,6 +27,8 @@ DATA_KEYWORDS = {"test_data": "test_path"} | {
         "task",
         "test_size",
         "time",
+        "horizon",
+        "known",
         "patient",
         "visit",
         "code",

@@ -23,7 +23,9 @@ Target = Annotated[str | None, Option(metavar="COL", help="The column to predict
 Features = Annotated[str | None, Option(metavar="A,B", help="Predict from these columns only.")]
 Drop = Annotated[str | None, Option(metavar="A,B", help="Leave these columns out.")]
 Keep = Annotated[str | None, Option(metavar="A,B", help="Use these columns, though they look like giveaways.")]
-Group = Annotated[str | None, Option(metavar="COL", help="Rows that share this value are never split.")]
+Group = Annotated[
+    str | None, Option(metavar="COL", help="Rows that share this value are never split. For a series: its regions.")
+]
 Time = Annotated[
     str | None, Option(metavar="COL", help="The column of dates or steps. A table is then tested on its latest rows.")
 ]
@@ -73,7 +75,7 @@ def assignment(option: str, text: str) -> tuple[str, Any]:
 def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     """The API's keywords for a command's parsed options."""
     given = {name: value for name, value in options.items() if value is not None}
-    for name in given.keys() & {"target", "features", "drop", "keep"}:
+    for name in given.keys() & {"target", "features", "known", "drop", "keep"}:
         given[name] = [part.strip() for part in given[name].split(",") if part.strip()]
     for name, key in (("data", "path"), ("strategy", "name")):
         if name in given:

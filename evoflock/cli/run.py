@@ -21,6 +21,8 @@ def command(
     keep: options.Keep = None,
     group: options.Group = None,
     time: options.Time = None,
+    horizon: Annotated[int | None, Option(metavar="N", help="For a series: the steps ahead to train for.")] = None,
+    known: Annotated[str | None, Option(metavar="A,B", help="For a series: columns known in advance.")] = None,
     patient: options.Patient = None,
     visit: options.Visit = None,
     code: options.Code = None,

@@ -91,6 +91,8 @@ def print_summary(run: "Run | Comparison") -> None:
     if result["test"]:
         console.print(_test_table(result))
         looks = [f"The test rows have been scored {result['test_looks']} times."] * (result["test_looks"] > 1)
+        coverage = result.get("forecast", {}).get("coverage", {})
+        looks += [f"The {level}% intervals held {share:.0%} of the test's values." for level, share in coverage.items()]
         console.print("\n".join([result["verdict"], *result["warnings"], *looks]), soft_wrap=True)
     if (run.path / REPORT).exists():
         console.print(f"Report: {run.path / REPORT}", soft_wrap=True)

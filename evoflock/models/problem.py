@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from evoflock.models.calibration import calibrated, fit_calibration, row_weights
-from evoflock.models.data.dataset import Dataset, Encoder, Split
+from evoflock.models.data.dataset import Anchors, Dataset, Encoder, Split
 from evoflock.models.networks.model import Design, Model
 from evoflock.models.stack.feed import Examples, Feed, Fold
 from evoflock.models.stack.runtime import CPU, computing
@@ -39,6 +39,8 @@ class EncodedFolds:
     encoders: list[Encoder]
     feed: Feed
     """On the CPU."""
+    anchors: list[Anchors | None]
+    """Of each fold's validation rows."""
     _copies: dict[str, Feed] = field(default_factory=dict)
 
     def feed_on(self, device: str) -> Feed:
@@ -85,11 +87,12 @@ class Problem:
 
     def _fold(self, split: Split, encoder: Encoder) -> Fold:
         def examples(rows: Array, emphasis: Array | None) -> Examples:
-            targets = encoder.scale(self.task.one_hot(self.data.truth[rows]))
+            raw = self.data.raw(rows)
+            targets = encoder.scale(self.task.one_hot(self.data.truth[rows]), encoder.anchors(raw))
             weights = row_weights(self.task, self.data.truth[rows]) if self.training.class_weight else None
             if emphasis is not None:
                 weights = emphasis if weights is None else weights * emphasis
-            return Examples(encoder.inputs(self.data.raw(rows)), targets, weights)
+            return Examples(encoder.inputs(raw), targets, weights)
 
         training = examples(split.train, self.data.emphasis(split.train))
         validation = training if split.valid is split.train else examples(split.valid, None)
@@ -105,7 +108,8 @@ class Problem:
             else:
                 encoders = [self.data.encoder(split.train, encoding) for split in splits]
             folds = [self._fold(*each) for each in zip(splits, encoders, strict=True)]
-        return EncodedFolds(splits, encoders, Feed(folds, CPU, self.model.outputs))
+            anchors = [each.anchors(self.data.raw(split.valid)) for split, each in zip(splits, encoders, strict=True)]
+        return EncodedFolds(splits, encoders, Feed(folds, CPU, self.model.outputs), anchors)
 
     def prepared(self, scheme: Scheme, encoding: Hashable) -> EncodedFolds:
         found = self._prepared.pop((scheme, encoding), None)
@@ -173,8 +177,8 @@ class Problem:
         prepared = self.prepared(scheme, design.encoding)
         with computing():
             predicted = self.model.head.predict(torch.tensor(trained.outputs)).numpy().astype(np.float64)
-        folds = zip(prepared.encoders, predicted, prepared.splits, strict=True)
-        joined = np.concatenate([encoder.unscale(fold.T[: len(split.valid)]) for encoder, fold, split in folds])
+        folds = zip(prepared.encoders, predicted, prepared.feed.valid_sizes, prepared.anchors, strict=True)
+        joined = np.concatenate([encoder.unscale(fold.T[:rows], anchors) for encoder, fold, rows, anchors in folds])
         return self.data.truth[prepared.valid_rows], self.task.normalised(joined)
 
     def score(self, scheme: Scheme, design: Design, trained: Trained) -> float:

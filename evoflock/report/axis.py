@@ -25,6 +25,8 @@ class Axis:
     """Ticks fall on whole numbers."""
     categories: Sequence[str] = ()
     """The names of the values 0, 1, 2 and so on. On a y axis the first is at the top."""
+    times: Sequence[str] = ()
+    """Like categories, for an x axis on which only some need be named."""
 
 
 def shortened(label: str, length: int = LONGEST_LABEL) -> str:

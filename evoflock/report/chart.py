@@ -101,10 +101,14 @@ class Chart:
         colour = self._colour(colour)
         if band is not None:
             at, low, high = _stairs(*_columns(x, *band)) if steps else _columns(x, *band)
-            self._add(np.r_[at, at[::-1]], np.r_[low, high[::-1]], _through, fill=colour, opacity=0.15)
+            self.band(at, low, high, colour)
         at, heights = _stairs(*_columns(x, y)) if steps else _columns(x, y)
         dashes = "4 5" if dashed else None
         return self._add(at, heights, _through, label, stroke=colour, stroke_width=thickness, stroke_dasharray=dashes)
+
+    def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str) -> Self:
+        at, lows, highs = _columns(x, low, high)
+        return self._add(np.r_[at, at[::-1]], np.r_[lows, highs[::-1]], _through, fill=colour, opacity=0.15)
 
     def points(
         self,
@@ -205,6 +209,9 @@ class _Frame:
 
     def _x_ticks(self) -> list[tuple[float, str]]:
         room = self.right - self.left
+        if times := self.x.axis.times:
+            stride = -(-len(times) // max(1, int(room // (LETTER * max(map(len, times)) + 30))))
+            return [(at, times[at]) for at in range(stride // 2, len(times) - stride // 3, stride)]
         ticks = self.x.ticks(max(4, int(room // 75)))
         if self.x.axis.categories:
             ticks = ticks[:: -(-len(ticks) * 36 // int(room))]

@@ -1,11 +1,11 @@
 """What the saved ensemble holds."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evoflock.report.markup import counted
 
-NOUNS = {"network": "network", "boosting": "boosted model", "linear": "linear model"}
+NOUNS = {"network": "network", "boosting": "boosted model", "linear": "linear model", "smoothing": "smoothed forecast"}
 
 
 def members_in_words(ensemble: Mapping[str, Any]) -> str:
@@ -17,10 +17,10 @@ def members_in_words(ensemble: Mapping[str, Any]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def member_rows(ensemble: Mapping[str, Any]) -> list[list[Any]]:
+def member_rows(ensemble: Mapping[str, Any], name: Callable[[int], str] = str) -> list[list[Any]]:
     """Each member's kind, trial, weight and validation score."""
     rows = []
     for each in ensemble["members"]:
-        trial = each["trial"] if each["trial"] is not None else "none: untuned" * (each["kind"] == "network")
-        rows.append([NOUNS[each["kind"]], str(trial), f"{each['weight']:.0%}", each["validation"]])
+        trial = name(each["trial"]) if each["trial"] is not None else "none: untuned" * (each["kind"] == "network")
+        rows.append([NOUNS[each["kind"]], trial, f"{each['weight']:.0%}", each["validation"]])
     return rows

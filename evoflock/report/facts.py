@@ -65,6 +65,17 @@ class RunFacts:
         return rows[ranked(self.losses[rows, 0], rows)]
 
     @cached_property
+    def winner(self) -> Array:
+        """The row of the trial that the run names as its best, which a second look may have put ahead; or no row."""
+        trial = None if self.scores[1:] and not self.model else (self.result["best"] or {}).get("trial")
+        return np.flatnonzero([each.trial == trial for each in self.trials])
+
+    def trial_name(self, trial: int) -> str:
+        """Islands number their trials in turn, so where no table lists them the number would only puzzle."""
+        islands = self.spec["strategy"].get("islands", 1)
+        return str(trial) if self.named or islands == 1 else f"island {trial % islands}, no. {trial // islands + 1:,}"
+
+    @cached_property
     def generations(self) -> pd.DataFrame:
         return tables.generations(self.folder.journal)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from evoflock.report.axis import Axis
+from evoflock.report.axis import Axis, shortened
 from evoflock.report.chart import BLUE, COLOURS, GREY, WIDE, WIDTH, Chart, intervals
 from evoflock.report.ensemble import member_rows, members_in_words
 from evoflock.report.facts import RunFacts
@@ -55,7 +55,14 @@ def _targets(result: Mapping[str, Any], own_threshold: bool) -> Markup | None:
     return folded(f"By target ({len(rows)} of {len(targets)})", table(["target", *result["test"]], rows))
 
 
-def _roc(outputs: Sequence[Mapping[str, Any]]) -> Markup | None:
+def _area(result: Mapping[str, Any], name: str, hits: Sequence[float], of_classes: bool) -> float:
+    """The figure of the table where it has one for this curve, or else the area under the curve as drawn."""
+    scores = result["test"] if name == "winner" else result["baselines"].get(name, {})
+    is_whole = not of_classes and "pooled" not in result["curves"]["test"][0]["name"]
+    return float(scores["auc"] if is_whole else np.trapezoid(hits, dx=1 / (len(hits) - 1)))
+
+
+def _roc(result: Mapping[str, Any], outputs: Sequence[Mapping[str, Any]]) -> Markup | None:
     curves = {each["name"]: each["roc"]["winner"] for each in outputs} if outputs[1:] else outputs[0]["roc"]
     if not any(curves.values()):
         return None
@@ -64,7 +71,8 @@ def _roc(outputs: Sequence[Mapping[str, Any]]) -> Markup | None:
     for name, hits in curves.items():
         if hits:
             thickness = 2.5 if outputs[1:] or name == "winner" else 1.1
-            chart.line(np.r_[0, np.linspace(0, 1, len(hits))], [0, *hits], name, thickness=thickness)
+            label = f"{shortened(name, 18)}, AUC {_area(result, name, hits, len(outputs) > 1):.3f}"
+            chart.line(np.r_[0, np.linspace(0, 1, len(hits))], [0, *hits], label, thickness=thickness)
     return figure(
         "ROC curve", chart, "The winner, each class against the rest." if outputs[1:] else f"For {outputs[0]['name']}."
     )
@@ -98,13 +106,28 @@ def _curves(result: Mapping[str, Any]) -> list[Markup | None]:
     outputs = result.get("curves", {}).get("test", [])
     grouped = [each for each in outputs if each["groups"]["rows"]]
     if outputs and "roc" in outputs[0]:
-        return [_roc(outputs), _calibration(grouped) if grouped else None]
+        return [_roc(result, outputs), _calibration(grouped) if grouped else None]
     return [_against_actual(each) for each in grouped]
 
 
 def held_out(run: RunFacts) -> Markup | None:
     result, own_threshold = run.result, "threshold" in run.spec.get("training", {})
     return section("Test", *_scores(result), _targets(result, own_threshold)) if result["test"] else None
+
+
+def subgroups(run: RunFacts) -> Markup | None:
+    if not (found := [each for each in run.result.get("subgroups", []) if each["score"] is not None]):
+        return None
+    metric, names = run.result["metric"], [f"{each['feature']} = {each['value']}" for each in found]
+    low, high = zip(*(each["interval"] for each in found), strict=True)
+    chart = intervals(names, [each["score"] for each in found], (low, high), metric).rule(x=run.result["test"][metric])
+    rows = [
+        [name, each["rows"], each["score"], interval(each["interval"]), "too few to judge" * each["too_few"]]
+        for name, each in zip(names, found, strict=True)
+    ]
+    caption = "With 95% intervals. The dashed line is all test rows. For another column, see: evoflock evaluate --by."
+    columns = ["subgroup", "test rows", metric, "95% interval", ""]
+    return section("Subgroups", figure(f"Test {metric} by subgroup", chart, caption), table(columns, rows))
 
 
 def ensemble(run: RunFacts) -> Markup | None:
@@ -118,7 +141,7 @@ def ensemble(run: RunFacts) -> Markup | None:
     return section(
         "The ensemble",
         paragraph(said),
-        table(["member", "trial", "weight", f"validation {metric}"], member_rows(found)),
+        table(["member", "trial", "weight", f"validation {metric}"], member_rows(found, run.trial_name)),
     )
 
 

@@ -2,13 +2,18 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from markupsafe import Markup
 
+from evoflock.report.axis import shortened
 from evoflock.report.ensemble import members_in_words
 from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, number
 from evoflock.report.page import bullets, folded, paragraph, section, table
+from evoflock.report.parameters import setting
+from evoflock.search.space.forms import as_json
+from evoflock.search.space.nesting import flattened
 
 STRATEGIES = {
     "ga": "a genetic algorithm",
@@ -29,7 +34,21 @@ STRATEGIES = {
     "random": "random search",
     "grid": "grid search",
 }
-LONGEST_SETTING = 300
+BASELINES = {
+    "best_network": "the best single network",
+    "untuned": "the untuned network",
+    "random_weights": "the same network from random weights",
+    "linear": "a linear model with a tuned penalty",
+    "logistic": "logistic regression on the codes",
+    "boosting": "gradient-boosted trees",
+    "svm": "a support vector machine",
+    "last_value": "the last value",
+    "same_season": "the same step of the last season",
+    "exponential_smoothing": "Holt-Winters exponential smoothing",
+    "smoothing": "the smoothed forecast without networks",
+    "last_visit": "the codes of the visit before",
+}
+LONGEST_SETTING, LONGEST_OPTIONS, SPOKEN_PARAMETERS = 300, 80, 20
 
 
 def _search(run: RunFacts) -> str:
@@ -37,6 +56,41 @@ def _search(run: RunFacts) -> str:
     islands = f" on {settings['islands']} islands" if settings.get("islands", 1) > 1 else ""
     how = f"{STRATEGIES.get(run.strategy, run.strategy)}{islands}"
     return f"with {how} over {counted(run.result['evaluations'], 'evaluation')} (seed {run.spec['seed']})"
+
+
+def _parameter(name: str, form: Any) -> str | None:
+    """None for one that is fixed."""
+    if isinstance(form, dict) and "low" in form:
+        scale = " on a log scale" if form.get("log") else f" in steps of {form.get('step')}" * bool(form.get("step"))
+        return f"{name} from {number(form['low'])} to {number(form['high'])}{scale}"
+    options = form.get("options") if isinstance(form, dict) else form
+    if not isinstance(options, list) or len(options) < 2:
+        return None
+    return f"{name} among {shortened(', '.join(setting(as_json(each)) for each in options), LONGEST_OPTIONS)}"
+
+
+def _space(run: RunFacts) -> Iterator[str]:
+    if not run.named:
+        sizes = [run.spec[table]["size"] for table in ("vector", "bits", "permutation") if table in run.spec]
+        yield from (f"The space had {counted(size, 'dimension')}." for size in sizes)
+        return
+    varied = list(filter(None, (_parameter(*each) for each in flattened(run.spec.get("space", {})).items())))
+    more = f"; and {len(varied) - SPOKEN_PARAMETERS:,} more" * (len(varied) > SPOKEN_PARAMETERS)
+    yield from [f"The space was: {'; '.join(varied[:SPOKEN_PARAMETERS])}{more}."] if varied else []
+
+
+def _testing_sentences(run: RunFacts) -> Iterator[str]:
+    result = run.result
+    rivals = [BASELINES.get(name, name.replace("_", " ")) for name in result["baselines"]]
+    yield f"The baselines, scored on the same rows, were: {'; '.join(rivals)}."
+    looks = "once" if result["test_looks"] == 1 else f"{result['test_looks']} times, as the budget was raised"
+    yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."
+    if block := result["data"].get("bootstrap_block"):
+        yield f"Neighbouring errors are alike, so this was a block bootstrap, of {block} time steps at a time."
+    elif group := run.spec["data"].get("group"):
+        yield f"The bootstrap drew all rows of one {group} together."
+    if result.get("forecast", {}).get("coverage"):
+        yield "The forecasts' intervals come from the quantiles of their errors on the validation rows."
 
 
 def _ensemble_sentences(run: RunFacts) -> Iterator[str]:
@@ -59,6 +113,7 @@ def _model_sentences(run: RunFacts) -> Iterator[str]:
             f"The hyperparameters of a {run.model} network were searched {_search(run)}, each candidate being "
             f"scored by its {metric} on the validation rows of {folds} folds."
         )
+        yield from _space(run)
         if pruned := sum(trial.status == "pruned" for trial in run.trials):
             yield f"Pruning ended {counted(pruned, 'candidate')} early."
     else:
@@ -68,6 +123,11 @@ def _model_sentences(run: RunFacts) -> Iterator[str]:
         )
     stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
     yield f"Networks trained for up to {counted(training['epochs'], 'epoch')}{stop}."
+    if result.get("forecast", {}).get("coverage"):
+        yield (
+            "They corrected a smoothed forecast of level, drift and season. Validation was by rolling origin, "
+            "and the saved members were trained again on all steps before the test."
+        )
     yield "Preprocessing was fitted on training rows only."
     if "ensemble" in result:
         yield from _ensemble_sentences(run)
@@ -80,13 +140,13 @@ def _model_sentences(run: RunFacts) -> Iterator[str]:
         )
     if not result.keys() & {"ensemble", "schedule"}:
         yield f"The winner predicts the mean of {folds} networks that were trained after the search, one a fold."
-    looks = "once" if result["test_looks"] == 1 else f"{result['test_looks']} times, as the budget was raised"
-    yield f"The test set was scored {looks}. Intervals are 95% percentile bootstrap intervals, paired for differences."
+    yield from _testing_sentences(run)
 
 
 def _tensor_sentences(run: RunFacts) -> Iterator[str]:
     data, searched = run.result["data"], "hyperparameters" if run.named else "initial weights"
     yield f"The {searched} of a custom network were searched {_search(run)}."
+    yield from _space(run)
     yield (
         f"They trained on {data['train_rows']:,} rows for up to {counted(run.spec['training']['epochs'], 'epoch')}, "
         f"and the winner was chosen by its {run.result['metric']} on {data['validation_rows']:,} validation rows."
@@ -104,6 +164,7 @@ def _sentences(run: RunFacts) -> Iterator[str]:
     else:
         aims = " and ".join(f"{'maximise' if score.maximize else 'minimise'} {score.name}" for score in run.scores)
         yield f"We searched to {aims} {_search(run)}."
+        yield from _space(run)
     versions = {"evoflock": result["version"]} | result.get("versions", {})
     yield f"Installed software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
 
@@ -126,7 +187,7 @@ def methods(run: RunFacts) -> Markup | None:
     settings = {key: value for key, value in run.header.identity.items() if value is not None and key != "command"}
     rows = [[key, json.dumps(value, ensure_ascii=False)[:LONGEST_SETTING]] for key, value in settings.items()]
     finalists = [each for each in run.result.get("finalists", []) if "retrained" in each]
-    ranking = [[str(each["trial"]), each["score"], each["retrained"]] for each in finalists]
+    ranking = [[run.trial_name(each["trial"]), each["score"], each["retrained"]] for each in finalists]
     columns = ["trial", f"{run.scores[0].name} in the search", f"{run.result.get('metric')} trained again"]
     return section(
         "Methods",

@@ -67,7 +67,7 @@ def figure(title: str, chart: Chart, caption: str = "") -> Markup:
     return tag(
         "figure",
         tag("div", tag("h3", title), *buttons),
-        chart.svg(),
+        tag("p", chart.svg(), class_="chart"),
         tag("figcaption", caption) if caption else None,
         class_={WIDE: "wide", NARROW: "narrow"}.get(chart.width),
     )
@@ -80,7 +80,7 @@ def section(title: str, *blocks: Markup | None) -> Markup | None:
 
 def page(title: str, answer: str, *blocks: Markup | None) -> bytes:
     """The whole file. `answer` is the sentence that it leads with."""
-    script = _asset("page.js")
+    script = _asset("page.js") + _asset("trials.js")
     digest = b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     head = Markup(

@@ -17,7 +17,7 @@ from evoflock.report.progress import score_axis
 from evoflock.search.space.base import Array
 from evoflock.search.space.nesting import flattened
 
-SHOWN_TRIALS, SHOWN_SLICES, SHOWN_EFFECTS, SHOWN_PARAMETERS = 10, 9, 15, 12
+SHOWN_SLICES, SHOWN_EFFECTS, SHOWN_PARAMETERS = 9, 15, 12
 FEWEST_TRIALS, MOST_TRIALS = 20, 5000
 """Importance needs so many trials, and is estimated from an even sample of at most so many."""
 FEWEST_SLICED, JITTER = 5, 0.5
@@ -97,7 +97,7 @@ def _slice(run: RunFacts, column: _Column, scores: Axis) -> Markup:
     x, y = column.values, run.values[:, 0]
     if column.axis.categories:
         x = x + JITTER * (np.arange(len(x)) * 0.618034 % 1 - 0.5)
-    size, best = 5 if len(x) < 1000 else 2.5, run.ranking[:1]
+    size, best = 5 if len(x) < 1000 else 2.5, run.winner if len(run.winner) else run.ranking[:1]
     chart = Chart(column.axis, scores, NARROW, 230)
     chart.points(x[~run.complete], y[~run.complete], colour=GREY, size=size, faint=True)
     chart.points(x[run.complete], y[run.complete], colour=BLUE, size=size, faint=True)
@@ -129,16 +129,10 @@ def parameters(run: RunFacts) -> Markup | None:
     if not charts and names[1:]:
         charts = [paragraph("These trials do not show which parameters matter: they are too few, or too alike.")]
     axis, edge = score_axis(run.scores[0], run.values[:, 0])
-    pruned = " Pruned trials are grey." * any(trial.status == "pruned" for trial in run.trials)
+    pruned = " Those that were pruned or infeasible are grey." * bool(np.isfinite(run.values[~run.complete]).any())
     return section(
         "Which parameters matter",
         *charts,
-        paragraph(f"Below, a dot is a trial, and the search's best is orange.{pruned} {edge}"),
+        paragraph(f"Below, a dot is a trial, and the best is orange.{pruned} {edge}"),
         *(_slice(run, columns[at], axis) for at in np.argsort(-shares[0], kind="stable")[:SHOWN_SLICES]),
     )
-
-
-def best_trials(run: RunFacts) -> Markup | None:
-    if not run.named or not len(run.ranking):
-        return None
-    return section("Best trials", trial_table(run, run.ranking[:SHOWN_TRIALS]))

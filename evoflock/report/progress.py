@@ -1,4 +1,4 @@
-"""The report's sections on how the search went: convergence, learning curves, populations and minima."""
+"""The report's sections on how the search went: convergence, learning curves and populations."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from evoflock.report.axis import LARGEST, LOG_RATIO, Axis
-from evoflock.report.chart import BLUE, COLOURS, GREY, NARROW, ORANGE, WIDE, WIDTH, Chart
+from evoflock.report.chart import BLUE, COLOURS, GREY, INK, NARROW, ORANGE, WIDE, WIDTH, Chart
 from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, number
 from evoflock.report.page import figure, paragraph, section
@@ -15,6 +15,7 @@ from evoflock.search.space.base import Array
 
 SHOWN_CURVES, SHOWN_ISLANDS = 60, 32
 EARLY = 5
+NOT_COUNTING = {"pruned": GREY, "paused": GREY, "failed": GREY, "infeasible": COLOURS[3]}
 BOOKKEEPING = {"island", "generation", "evaluations", "failed", "passes", "score", "seconds", "worker"}
 COLUMNS = {
     "best": ("Best of the population", "", None),
@@ -50,14 +51,17 @@ def score_axis(score: Score, values: Array) -> tuple[Axis, str]:
     ), f"Scores worse than {number(score.from_loss(fence))} are drawn at the edge."
 
 
-def _convergence(score: Score, at: Array, values: Array, complete: Array, each: str, width: int) -> Markup:
+def _convergence(score: Score, at: Array, values: Array, kinds: Array, winner: Array, width: int) -> Markup:
+    """`kinds` has for each point its status, or what else it is if it counts as complete."""
     axis, edge = score_axis(score, values)
-    best = score.best_so_far(np.where(complete, values, np.nan))
+    counts = ~np.isin(kinds, list(NOT_COUNTING))
     size = 5 if len(at) < 1000 else 3
     chart = Chart(Axis("evaluations", whole=True), axis, width)
-    chart.points(at[~complete], values[~complete], "pruned", colour=GREY, size=size, faint=True)
-    chart.points(at[complete], values[complete], each, colour=BLUE, size=size, faint=True)
-    chart.line(at, best, "best so far", steps=True, colour=ORANGE)
+    for kind in np.unique(kinds).tolist():
+        rows = kinds == kind
+        chart.points(at[rows], values[rows], kind, colour=NOT_COUNTING.get(kind, BLUE), size=size, faint=True)
+    chart.line(at, score.best_so_far(np.where(counts, values, np.nan)), "best so far", steps=True, colour=ORANGE)
+    chart.points(at[winner], values[winner], "winner", colour=INK, size=10)
     return figure(f"Best {score.name} so far", chart, f"{'Higher' if score.maximize else 'Lower'} is better. {edge}")
 
 
@@ -66,7 +70,7 @@ def _learning_curves(run: RunFacts) -> Markup | None:
     if not rows:
         return None
     shown = rows[:: -(-len(rows) // SHOWN_CURVES)]
-    best = [row for row in run.ranking[:1].tolist() if run.trials[row].detail.get("curve")]
+    best = [row for row in run.winner.tolist() if run.trials[row].detail.get("curve")]
     # The journal holds a curve as losses, also where the user's function reports a score to maximise.
     score = Score("validation loss") if run.model else run.scores[0]
     curves = {row: np.array(run.trials[row].detail["curve"]) * [1, score.from_loss(1)] for row in shown + best}
@@ -76,7 +80,7 @@ def _learning_curves(run: RunFacts) -> Markup | None:
         for at, row in enumerate(row for row in shown if run.complete[row] == complete):
             chart.line(curves[row][:, 0], curves[row][:, 1], "" if at else label, colour=colour, thickness=0.8)
     for row in best:
-        chart.line(curves[row][:, 0], curves[row][:, 1], "best", colour=ORANGE, thickness=2.5)
+        chart.line(curves[row][:, 0], curves[row][:, 1], "winner", colour=ORANGE, thickness=2.5)
     return figure("Learning curves", chart, f"{len(curves):,} of {counted(len(rows), 'trial')}. {edge}")
 
 
@@ -97,13 +101,15 @@ def convergence(run: RunFacts) -> Markup | None:
     width = WIDTH if curves or run.scores[1:] else WIDE
     if run.trials:
         at = np.arange(1, len(run.trials) + 1)
+        kinds = np.where(run.complete, "trial", [trial.status for trial in run.trials])
         charts = [
-            _convergence(score, at, values, run.complete, "trial", width)
+            _convergence(score, at, values, kinds, run.winner, width)
             for score, values in zip(run.scores, run.values.T, strict=True)
         ]
     else:
         at, values = run.generations["evaluations"].to_numpy().cumsum(), run.generations["score"].to_numpy(float)
-        charts = [_convergence(run.scores[0], at, values, np.isfinite(values), "best of a generation", width)]
+        kinds = np.full(len(at), "best of a generation")
+        charts = [_convergence(run.scores[0], at, values, kinds, np.empty(0, int), width)]
     return section("Convergence", *charts, curves)
 
 
@@ -116,7 +122,7 @@ def _by_island(run: RunFacts) -> Iterator[Markup]:
         title, label, log = COLUMNS.get(column, (column.replace("_", " ").capitalize(), column, None))
         if np.count_nonzero(values[np.isfinite(values)]) < 2:
             continue
-        axis = Axis(label or run.scores[0].name, log=log)
+        axis = Axis(label or run.scores[0].name, log=log, whole=label == "count")
         chart = Chart(Axis("generation", whole=True), axis, NARROW, 220)
         for each in numbers:
             name = f"{'' if each else 'island '}{each}" if 1 < len(numbers) <= len(COLOURS) else ""
@@ -131,19 +137,3 @@ def populations(run: RunFacts) -> Markup | None:
     crowded = islands > len(COLOURS) and charts
     note = paragraph(f"A line is an island: {min(islands, SHOWN_ISLANDS)} of {islands}.") if crowded else None
     return section("Generations", note, *charts)
-
-
-def minima(run: RunFacts) -> Markup | None:
-    findings = run.result.get("findings", {})
-    if not (found := findings.get("minima")):
-        return None
-    scores, counts = (np.array([each[key] for each in found], np.float64) for key in ("score", "count"))
-    axis, edge = score_axis(run.scores[0], scores)
-    chart = Chart(axis, Axis("descents that ended there", whole=True), WIDE, 240)
-    chart.segments((scores, scores), (0, counts), thickness=1.2).points(scores, counts, colour=BLUE)
-    caption = (
-        f"{counted(findings['distinct_minima'], 'distinct minimum', 'distinct minima')}"
-        f"{f', of which the best {len(found)} are shown' if len(found) < findings['distinct_minima'] else ''}. "
-        f"The best, {number(scores[0], 6)}, ended {counted(counts[0], 'descent')}. {edge}"
-    )
-    return section("Minima", figure("Minima found", chart.points(scores[0], counts[0], colour=ORANGE, size=9), caption))

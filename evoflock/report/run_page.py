@@ -6,7 +6,19 @@ from typing import Any
 
 from markupsafe import Markup
 
-from evoflock.report import front, held_out, lineage, methods, parameters, progress, workers
+from evoflock.report import (
+    constraints,
+    forecast,
+    front,
+    held_out,
+    lineage,
+    methods,
+    minima,
+    parameters,
+    progress,
+    trials,
+    workers,
+)
 from evoflock.report.axis import shortened
 from evoflock.report.facts import RunFacts
 from evoflock.report.markup import counted, join, number
@@ -24,14 +36,13 @@ def _answer(run: RunFacts) -> str:
     result, score = run.result, run.scores[0]
     spent, best = counted(result["evaluations"], "evaluation"), result["best"]
     if result["test"]:
-        metric = result["metric"]
+        metric, ahead = result["metric"], result.get("forecast", {}).get("horizon", 1)
+        over = f", as a mean over 1 to {ahead} steps ahead" * (ahead > 1)
         winner = f"The best {run.model} network of {result['evaluations']:,}"
         if "ensemble" in result:
             winner = f"The ensemble from {spent} of {run.model}"
-        return (
-            f"{winner} has a test {metric} of "
-            f"{number(result['test'][metric])} (95% interval {held_out.interval(result['test_interval'][metric])})."
-        )
+        ends = held_out.interval(result["test_interval"][metric])
+        return f"{winner} has a test {metric} of {number(result['test'][metric])} (95% interval {ends}){over}."
     if not best:
         return f"No trial has a score after {spent}."
     if run.scores[1:]:
@@ -70,6 +81,7 @@ def _first_line(error: str) -> str:
 def _remarks(run: RunFacts) -> list[Markup]:
     result, stopped = run.result, run.result.get("stopped")
     said = [result["verdict"]] if result["test"] else []
+    said += filter(None, [minima.convergence_in_words(run)])
     if stopped not in (None, "budget"):
         said.append("The search ran out of time." if stopped == "timeout" else f"The search ended early ({stopped}).")
     if result["status"] == "interrupted":
@@ -98,15 +110,18 @@ def render(run: RunFacts) -> bytes:
         headline(run),
         *_remarks(run),
         _facts(run),
+        forecast.forecast(run),
         held_out.held_out(run),
+        held_out.subgroups(run),
+        constraints.constraints(run),
         front.front(run),
         lineage.lineage(run) or progress.convergence(run),
         held_out.ensemble(run),
         parameters.best_parameters(run),
         parameters.parameters(run),
-        parameters.best_trials(run),
+        trials.all_trials(run),
         held_out.predictions(run),
-        progress.minima(run),
+        minima.minima(run),
         progress.populations(run),
         _failures(run),
         workers.workers(run),

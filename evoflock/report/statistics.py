@@ -43,6 +43,11 @@ def _outside_interval(count: int) -> int:
     return int(stats.quantile_test(np.arange(count)).confidence_interval(1 - ALPHA).low)
 
 
+def interval_name(count: int, folds: int | None) -> str:
+    """What `estimate` gives for so many values."""
+    return "95% interval" if folds or count >= FEWEST_FOR_INTERVAL else "range"
+
+
 def estimate(values: Array, folds: int | None = None) -> Estimate:
     """The median, with a 95% interval that assumes no distribution. For outer `folds`, the mean."""
     known = values[np.isfinite(values) if folds else ~np.isnan(values)]

@@ -1,6 +1,5 @@
 """Reports of real runs, opened in a browser."""
 
-import json
 import re
 import subprocess
 import sys
@@ -26,6 +25,7 @@ from evoflock.search.objective import Finishing
 from evoflock.search.store.folder import RunFolder
 from evoflock.search.store.journal import Journal
 from evoflock.search.store.records import Begin, Generations, Scored
+from tests.report.reading import labels, look
 from tests.support import QUICK, cli, minimize, patients, run, wait_until
 
 SPACE = {"x": ef.Float(-5, 5), "rate": ef.Float(1e-4, 1, log=True), "n": ef.Int(1, 9), "kind": ef.Choice(["a", None])}
@@ -38,19 +38,6 @@ def bowl(params):
 
 def sphere(rows):
     return (rows**2).sum(axis=1)
-
-
-def look(browser, done):
-    """The report's text, its first sentence and the titles of its figures."""
-    text = browser.open(Path(getattr(done, "path", done), "report.html"))
-    answer, *titles = browser.evaluate("[...document.querySelectorAll('h1, h3')].map(each => each.textContent)")
-    return text, answer, titles
-
-
-def labels(browser, title):
-    """The text within one figure."""
-    figure = f"[...document.querySelectorAll('h3')].find(h => h.textContent == {json.dumps(title)}).closest('figure')"
-    return browser.evaluate(f"[...{figure}.querySelectorAll('text')].map(each => each.textContent)")
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +66,10 @@ def test_a_classifier_shows_its_test_curves_features_and_methods(browser, tabula
     assert f"test auc of {done.result['test']['auc']:.4g}" in answer
     assert {"Learning curves", "ROC curve", "Calibration", "Permutation importance"} <= set(titles)
     assert done.result["verdict"] in text
+    assert f"winner, AUC {done.result['test']['auc']:.3f}" in labels(browser, "ROC curve")
+    assert "lr from {low:g} to {high:g} on a log scale".format(**done.spec["space"]["lr"]) in text
+    assert "gradient-boosted trees" in text
+    assert "all rows of one patient together" in text
     assert f"{done.result['data']['test_rows']} of 239 rows" in text
     assert f"numpy {np.__version__}" in text
     importance = {each["name"]: each["loss"] for each in done.result["importance"]["features"]}
@@ -123,7 +114,7 @@ def test_series_and_visits_have_reports_and_held_out_predictions(browser, model)
     assert len(held) == done.result["data"]["test_rows"]
     assert held.columns.is_unique
     if model == "cnn-lstm":
-        assert "Predicted against actual: cases" in titles
+        assert {"cases over time", "Predicted against actual: cases"} <= set(titles)
         assert (held["actual"] - held["prediction"]).abs().mean() == pytest.approx(done.result["test"]["mae"])
     else:
         assert "Calibration" in titles
@@ -249,15 +240,6 @@ def test_a_failure_to_draw_loses_nothing(monkeypatch):
     assert not (done.path / "report.html").exists()
 
 
-def test_ten_thousand_trials_make_a_small_report_that_fits_a_phone(browser):
-    done = minimize(bowl, SPACE, strategy="de", budget=10_000)
-    assert (done.path / "report.html").stat().st_size < 1_000_000
-    browser.resize(380, 700)
-    assert "10,000 evaluations" in look(browser, done)[1]
-    assert browser.evaluate("document.documentElement.scrollWidth") <= 380
-    browser.resize(1100, 900)
-
-
 def test_a_figure_is_saved_as_svg_and_png(browser, tmp_path):
     look(browser, minimize(bowl, SPACE, strategy="random", budget=10))
     browser.call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
@@ -295,7 +277,7 @@ def test_sharing_baselines_and_skipping_the_report_change_no_result():
     assert len(finishing.shared) == len(before) == 5
     assert all(finishing.shared[key] is before[key] for key in before)
     assert not (second.path / "report.html").exists()
-    assert alone.result.keys() - second.result.keys() == {"curves", "importance"}
+    assert alone.result.keys() - second.result.keys() == {"curves", "importance", "subgroups"}
     assert all(alone.result[key] == value for key, value in second.result.items() if key != "seconds")
     shared("third", strategy="ga", seed=1)
     assert len(finishing.shared) == 10

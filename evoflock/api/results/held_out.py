@@ -8,7 +8,7 @@ import pandas as pd
 
 from evoflock.api.assembly.assembled import Assembled
 from evoflock.api.assembly.model import assemble_model
-from evoflock.api.migration import as_it_was_read
+from evoflock.api.migration import as_it_was_asked, as_it_was_read
 from evoflock.api.results.view import FolderView
 from evoflock.api.spec import IN_MEMORY, PATHS, Spec, collect
 from evoflock.cluster.capacity import Capacity
@@ -30,6 +30,7 @@ def problem_again(run: FolderView, given: Mapping[str, Any]) -> "Problem":
         raise InputError("This run was given a DataFrame, which its folder does not hold. Pass it again, as data=...")
     table = {key.removeprefix("data."): value for key, value in identity.items() if key.startswith("data.")}
     settings |= {"data": table | paths, "seed": identity["seed"], "device": "cpu"}
+    settings = dict(as_it_was_asked(settings, run.header))
 
     def make(settings: Mapping[str, Any]) -> tuple[Assembled, Assembled]:
         return (assembled := assemble_model(Spec.parse(settings), Capacity(None, ClusterSettings()))), assembled
@@ -42,9 +43,9 @@ def problem_again(run: FolderView, given: Mapping[str, Any]) -> "Problem":
 
 def held_out_rows(run: FolderView, model: "Ensemble", given: Mapping[str, Any]) -> pd.DataFrame:
     data = problem_again(run, given).data
-    table = model.tabulate(data.raw(data.test))
+    raw, labels, truths = data.listed(model.reader, data.test)
     actual = {}
-    for target, truth in zip(data.task.targets, data.truth[data.test].T, strict=True):
-        name = f"actual_{target.name}" if data.task.targets[1:] else "actual"
+    for target, truth in zip(data.task.targets, truths.T, strict=False):
+        name = f"actual_{target.name}" if truths.shape[1] > 1 else "actual"
         actual[name] = np.array(target.classes)[truth.astype(int)] if target.classes else truth
-    return pd.concat([data.row_labels(data.test), table.reset_index(drop=True), pd.DataFrame(actual)], axis=1)
+    return pd.concat([labels, model.tabulate(raw).reset_index(drop=True), pd.DataFrame(actual)], axis=1)

@@ -29,6 +29,7 @@ from evoflock.search.store.records import Behaviour, Header
 
 ANSWERS = (
     "keep",
+    "known",
     "drop",
     "numeric",
     "categorical",

@@ -55,6 +55,13 @@ class Reading:
             raise InputError("A horizon is for a model of a series, such as cnn-lstm.")
 
 
+class Anchors(NamedTuple):
+    """For each row: what is expected of it anyway, and the unit in which a network corrects that."""
+
+    expected: Array
+    unit: Array
+
+
 @dataclass
 class Encoder(ABC):
     """Preprocessing fitted on one training fold. Its fields are saved: arrays and JSON values only."""
@@ -82,11 +89,16 @@ class Encoder(ABC):
         """The columns of predictions, where they are not the usual ones."""
         return None
 
-    def scale(self, targets: Array) -> Array:
-        return np.asarray((targets - self.target_centre) / self.target_spread)
+    def anchors(self, raw: Any) -> Anchors | None:
+        return None
 
-    def unscale(self, predictions: Array) -> Array:
-        return np.asarray(predictions * self.target_spread + self.target_centre)
+    def scale(self, targets: Array, anchors: Anchors | None = None) -> Array:
+        left = (targets - anchors.expected) / anchors.unit if anchors else targets
+        return np.asarray((left - self.target_centre) / self.target_spread)
+
+    def unscale(self, predictions: Array, anchors: Anchors | None = None) -> Array:
+        left = predictions * self.target_spread + self.target_centre
+        return np.asarray(anchors.expected + left * anchors.unit if anchors else left)
 
 
 class Dataset(ABC):
@@ -106,6 +118,8 @@ class Dataset(ABC):
     """The same as figures, for result.json."""
     fingerprint: str
     """Changes when the contents do, so that a resume can refuse other data."""
+    evidence_share: float = 1.0
+    """How much a row's targets say, as a share of what independent ones would."""
     other_readings: Sequence[dict[str, Any]] = ()
     """For each thing that was judged from the values, keys of `[data]` that would decide it the other way."""
 
@@ -125,6 +139,14 @@ class Dataset(ABC):
     def row_labels(self, rows: Array) -> pd.DataFrame:
         """Columns that say which rows these are."""
         return pd.DataFrame({"row": self.raw(rows).index})
+
+    def listed(self, reader: Encoder, rows: Array) -> tuple[Any, pd.DataFrame, Array]:
+        """These rows as a table of predictions lists them: raw, their labels and their truth."""
+        return self.raw(rows), self.row_labels(rows), self.truth[rows]
+
+    def knowing_its_errors(self, encoder: Encoder, rows: Array, predicted: Array) -> Encoder:
+        """With what it needs to give intervals, from the out-of-fold predictions for these rows."""
+        return encoder
 
     def for_saving(self, encoder: Encoder) -> Encoder:
         """With what it needs to tell whether new rows are like the development rows."""

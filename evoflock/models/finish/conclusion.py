@@ -8,11 +8,14 @@ import numpy as np
 
 from evoflock.models.calibration import calibrated, fit_calibration
 from evoflock.models.data.dataset import Dataset, Forecast
+from evoflock.models.data.series.series import Series
+from evoflock.models.data.series.tested import describe_test
 from evoflock.models.finish import curves
 from evoflock.models.finish.assessment import assess
 from evoflock.models.finish.candidates import Candidate, Fitted, TrainedNetwork
 from evoflock.models.finish.importance import permutation_importance
 from evoflock.models.finish.selection import select
+from evoflock.models.finish.subgroups import subgroups
 from evoflock.models.members.blend import Blend
 from evoflock.models.problem import Problem, Scheme
 from evoflock.search.space.base import Array
@@ -41,7 +44,9 @@ class Blended(NamedTuple):
 def blended(problem: Problem, truth: Array, candidates: Sequence[Candidate]) -> Blended:
     task = problem.task
     each_valid = [candidate.out_of_fold(problem) for candidate in candidates]
-    weights = select(task, truth, each_valid, [each.description()["kind"] for each in candidates])
+    weights = select(
+        task, truth, each_valid, [each.description()["kind"] for each in candidates], problem.data.evidence_share
+    )
     chosen = sorted(np.flatnonzero(weights).tolist(), key=lambda at: _company(problem, candidates[at]))
     members = [candidates[at].member(problem) for at in chosen]
     valid: Any = sum(weights[at] * each_valid[at] for at in chosen)
@@ -64,8 +69,8 @@ def _company(problem: Problem, candidate: Candidate) -> tuple[bool, str]:
     return True, candidate.description()["kind"]
 
 
-def _truth(problem: Problem, scheme: Scheme, candidate: Candidate) -> Array:
-    return problem.valid_truth(plain_scheme(scheme) if isinstance(candidate, Fitted) else scheme)
+def _scheme_of(scheme: Scheme, candidate: Candidate) -> Scheme:
+    return plain_scheme(scheme) if isinstance(candidate, Fitted) else scheme
 
 
 def plain_scheme(scheme: Scheme) -> Scheme:
@@ -74,7 +79,7 @@ def plain_scheme(scheme: Scheme) -> Scheme:
 
 
 def _forecast(problem: Problem, scheme: Scheme, candidates: Sequence[Candidate]) -> tuple[Blended, Forecast]:
-    first, truth = candidates[0], _truth(problem, scheme, candidates[0])
+    first, truth = candidates[0], problem.valid_truth(_scheme_of(scheme, candidates[0]))
     found = blended(problem, truth, candidates)
     settings = {"best_epoch": first.trained.best_epoch} if isinstance(first, TrainedNetwork) else {}
     settings |= first.settings if isinstance(first, Fitted) else {}
@@ -93,13 +98,18 @@ class Winner(NamedTuple):
 
 def blend_winner(problem: Problem, scheme: Scheme, candidates: Sequence[Candidate], report: bool) -> Winner:
     winner, forecast = _forecast(problem, scheme, candidates)
-    summary: dict[str, Any] = {}
+    data, summary = problem.data, dict[str, Any]()
+    rows = np.concatenate([split.valid for split in problem.splits(_scheme_of(scheme, candidates[0]))])
+    blend = winner.for_saving(data)
+    blend = replace(blend, reader=data.knowing_its_errors(blend.reader, rows, winner.valid))
+    if isinstance(data, Series):
+        summary["forecast"] = describe_test(data, blend.reader, forecast.test)
     if problem.training.ensemble != "single":
         validation = problem.task.validation_score(forecast.valid_truth, forecast.valid)
         summary["ensemble"] = {"candidates": len(candidates), "validation": validation, "members": winner.members}
     if report:
         summary["importance"] = permutation_importance(problem, winner.blend)
-    return Winner(forecast, summary, winner.for_saving(problem.data).files())
+    return Winner(forecast, summary, blend.files())
 
 
 def judge(problem: Problem, winner: Forecast, rivals: Mapping[str, Forecast], report: bool) -> dict[str, Any]:
@@ -107,6 +117,7 @@ def judge(problem: Problem, winner: Forecast, rivals: Mapping[str, Forecast], re
     if report:
         predictions = {name: rival.test for name, rival in rivals.items()}
         summary["curves"] = {"test": curves.on_test(problem.task, data.truth[data.test], winner.test, predictions)}
+        summary["subgroups"] = subgroups(problem, winner)
     return summary
 
 

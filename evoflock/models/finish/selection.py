@@ -12,7 +12,7 @@ import numpy as np
 from evoflock.models.task import PredictionTask
 from evoflock.search.space.base import Array
 
-SHARES = {"network": 0.5, "boosting": 0.4, "linear": 0.1}
+SHARES = {"network": 0.5, "boosting": 0.4, "linear": 0.1, "smoothing": 1.0}
 PULL = 4.0
 """Times the Kullback-Leibler divergence from those shares, against the log-likelihood of all rows."""
 MOST_MEMBERS, LEAST_WEIGHT = 12, 0.02
@@ -32,7 +32,7 @@ def _evidence(task: PredictionTask, truth: Array, predictions: Array) -> Array:
     return np.array(each)
 
 
-def _likeliest(evidence: Array, kinds: list[str], are_errors: bool) -> Array:
+def _likeliest(evidence: Array, kinds: list[str], are_errors: bool, pull: float) -> Array:
     """`evidence` has shape (candidates, targets, rows)."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
@@ -48,19 +48,23 @@ def _likeliest(evidence: Array, kinds: list[str], are_errors: bool) -> Array:
             loss, by_cell = mixed.shape[1] / 2 * np.log(variances).sum(), mixed / variances
         else:
             loss, by_cell = -np.log(mixed + TINY).sum(), -1 / (mixed + TINY)
-        by_weight = np.tensordot(evidence, by_cell, 2) + PULL * (logarithms - usual)
-        return loss + PULL * weights @ (logarithms - usual), weights * (by_weight - weights @ by_weight)
+        by_weight = np.tensordot(evidence, by_cell, 2) + pull * (logarithms - usual)
+        return loss + pull * weights @ (logarithms - usual), weights * (by_weight - weights @ by_weight)
 
     found = minimize(loss_and_slope, usual, jac=True, method="L-BFGS-B", options={"maxiter": 200})
     return np.asarray(np.exp(log_softmax(found.x)))
 
 
-def select(task: PredictionTask, truth: Array, candidates: Sequence[Array], kinds: Sequence[str]) -> Array:
+def select(
+    task: PredictionTask, truth: Array, candidates: Sequence[Array], kinds: Sequence[str], evidence_share: float = 1.0
+) -> Array:
     """A weight for each candidate. Slight ones are left out, a few at a time, since near twins share their weight."""
     evidence = np.array([_evidence(task, truth, predictions) for predictions in candidates])
     kept, weights = np.arange(len(candidates)), np.ones(1)
     while len(kept) > 1:
-        weights = _likeliest(evidence[kept], [kinds[at] for at in kept.tolist()], task.kind == "regression")
+        weights = _likeliest(
+            evidence[kept], [kinds[at] for at in kept.tolist()], task.kind == "regression", PULL / evidence_share
+        )
         surplus = max(len(kept) - MOST_MEMBERS, int((weights < LEAST_WEIGHT).sum()))
         if not surplus:
             break

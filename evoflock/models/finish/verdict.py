@@ -11,6 +11,9 @@ NAMES = {
     "linear": "the linear model",
     "boosting": "gradient boosting",
     "svm": "the SVM",
+    "smoothing": "its own smoothing without networks",
+    "exponential_smoothing": "exponential smoothing",
+    "last_visit": "the same codes as last time",
 }
 TRIVIAL = 0.005
 """A gain below this share of the baseline's score is not called clear, however sure it is."""

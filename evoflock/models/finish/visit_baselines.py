@@ -1,18 +1,14 @@
-"""Plain models to set beside the networks for series and for visits."""
+"""Plain models to set beside the networks for visits."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from evoflock.models.data.dataset import Dataset, Forecast, Split
-from evoflock.models.finish.grid import tuned
-from evoflock.models.task import Target
+from evoflock.models.data.visits.visits import Visits
 from evoflock.search.space.base import Array
 
-MAX_SVR_ROWS = 3000
-"""The cost of a kernel machine grows with the square of its rows, so it gets the latest ones only."""
 CLASSICAL = ("svm", "logistic", "forest", "tree", "neighbours")
 
 
@@ -20,24 +16,17 @@ def _validated(splits: list[Split]) -> Array:
     return np.concatenate([split.valid for split in splits])
 
 
-def earlier(data: Dataset, known: Array, lag: int, splits: list[Split]) -> Forecast:
-    """The value `lag` steps before."""
-    valid = _validated(splits)
-    return Forecast(data.truth[valid], known[np.maximum(valid - lag, 0)], known[data.test - lag], {"lag": lag})
+def last_visit(data: Visits, splits: list[Split]) -> Forecast:
+    """The same codes as last time. A code's risk is how often it followed a visit with it, or one without."""
 
+    def risks(train: Array, rows: Array) -> Array:
+        had, truth = data.last_time[train], data.truth[train]
+        again, anew = ((truth * side).sum(axis=0) + 0.5 for side in (had, ~had))
+        shares = again / (had.sum(axis=0) + 1), anew / ((~had).sum(axis=0) + 1)
+        return np.asarray(np.where(data.last_time[rows], *shares))
 
-def _svr_path(target: Target, x: Array, y: Array, new: Array, grid: list[Any]) -> Iterator[Array]:
-    from sklearn.svm import SVR
-
-    centre, spread = y.mean(), y.std() or 1.0
-    for settings in grid:
-        machine = SVR(C=settings["c"], gamma=settings["gamma"] / x.shape[1])
-        yield machine.fit(x[-MAX_SVR_ROWS:], (y[-MAX_SVR_ROWS:] - centre) / spread).predict(new) * spread + centre
-
-
-def svm(data: Dataset, splits: list[Split]) -> Forecast:
-    grid = [{"c": c, "gamma": gamma} for c in (0.3, 3.0) for gamma in (0.03, 0.2, 1.0)]
-    return tuned(data, _svr_path, grid, splits)
+    valid = np.concatenate([risks(*split) for split in splits])
+    return Forecast(data.truth[_validated(splits)], valid, risks(data.development, data.test))
 
 
 def _classify(name: str, x: Array, y: Array, new: Array) -> Array:

@@ -16,6 +16,7 @@ from evoflock.models.data.dataset import Encoder
 from evoflock.models.members.linear import LinearModel
 from evoflock.models.members.member import Member, Tensors, prefixed, under
 from evoflock.models.members.networks import FoldNetworks
+from evoflock.models.members.smoothed import Smoothed
 from evoflock.models.members.trees import BoostedTrees
 from evoflock.models.networks.model import Model
 from evoflock.models.task import PredictionTask, Target, Thresholds
@@ -23,7 +24,7 @@ from evoflock.search.errors import InputError
 from evoflock.search.space.base import Array
 from evoflock.search.store.folder import DESCRIPTION, FORMAT, TENSORS
 
-KINDS: dict[str, type[Member]] = {each.kind: each for each in (FoldNetworks, BoostedTrees, LinearModel)}
+KINDS: dict[str, type[Member]] = {each.kind: each for each in (FoldNetworks, BoostedTrees, LinearModel, Smoothed)}
 
 
 def _from_format_1(saved: Mapping[str, Any], tensors: Tensors) -> tuple[dict[str, Any], Tensors]:
@@ -113,7 +114,7 @@ class Blend:
         model = (kind or MODELS.load(saved["model"]))(task, saved["preset"])
         encodings = [
             [
-                model.Encoder(**plain, **under(f"encoding.{at}.{fold}.encoder.", tensors))
+                model.restored_encoder(plain | under(f"encoding.{at}.{fold}.encoder.", tensors))
                 for fold, plain in enumerate(each)
             ]
             for at, each in enumerate(saved["encodings"])

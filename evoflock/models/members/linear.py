@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from evoflock.models.data.dataset import Encoder
-from evoflock.models.members.member import Member, Tensors
+from evoflock.models.members.member import Encoded, Member, Tensors
 from evoflock.models.networks.model import Model
 from evoflock.search.space.base import Array
 
@@ -17,8 +17,8 @@ class LinearModel(Member):
         super().__init__(model, encoders)
         self.coefficients = coefficients
 
-    def outputs(self, encoded: list[Array]) -> Array:
-        return self.task.from_sums(encoded[0] @ self.coefficients[:-1] + self.coefficients[-1])
+    def outputs(self, encoded: list[Encoded]) -> Array:
+        return self.task.from_sums(encoded[0][0] @ self.coefficients[:-1] + self.coefficients[-1])
 
     def saved(self) -> tuple[dict[str, Any], Tensors]:
         return {}, {"coefficients": self.coefficients}

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
-from evoflock.models.data.dataset import Encoder
+from evoflock.models.data.dataset import Anchors, Encoder
 from evoflock.models.networks.model import Model
 from evoflock.search.space.base import Array
 
 Tensors: TypeAlias = dict[str, Array]
+Encoded: TypeAlias = tuple[Array, Anchors | None]
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Array]) -> Tensors:
@@ -32,7 +33,7 @@ class Member(ABC):
 
     def encode(self, raw: Any) -> Any:
         """Members of one kind that hold the very same encoders share this."""
-        return [encoder.inputs(raw) for encoder in self.encoders]
+        return [(encoder.inputs(raw), encoder.anchors(raw)) for encoder in self.encoders]
 
     @abstractmethod
     def outputs(self, encoded: Any) -> Array:

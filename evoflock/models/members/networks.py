@@ -8,7 +8,7 @@ import torch
 
 from evoflock.models.calibration import Calibration, calibrated
 from evoflock.models.data.dataset import Encoder
-from evoflock.models.members.member import Member, Tensors
+from evoflock.models.members.member import Encoded, Member, Tensors
 from evoflock.models.networks.model import Model
 from evoflock.models.stack.feed import stacked, widen
 from evoflock.models.stack.network import Frame
@@ -45,16 +45,18 @@ class FoldNetworks(Member):
     def work(self) -> int:
         return len(self.stack.weights)
 
-    def outputs(self, encoded: list[Array]) -> Array:
-        rows, width = len(encoded[0]), self.stack.frame.inputs[-1]
+    def outputs(self, encoded: list[Encoded]) -> Array:
+        inputs, anchors = zip(*encoded, strict=True)
+        rows, width = len(inputs[0]), self.stack.frame.inputs[-1]
         predicted = np.empty((len(encoded), rows, self.task.outputs))
         with computing(self.stack.autograd):
             for start in range(0, rows, TILE):
                 at = np.minimum(np.arange(start, start + TILE), rows - 1)
-                tile = torch.tensor(np.stack([widen(fold[at], width) for fold in encoded]))
+                tile = torch.tensor(np.stack([widen(fold[at], width) for fold in inputs]))
                 outputs = self.model.head.predict(self.stack.forward(tile, training=False))
                 predicted[:, start : start + TILE] = outputs.mT[:, : rows - start].numpy()
-        folds = [self.task.normalised(e.unscale(fold)) for e, fold in zip(self.encoders, predicted, strict=True)]
+        each = zip(self.encoders, predicted, anchors, strict=True)
+        folds = [self.task.normalised(encoder.unscale(fold, own)) for encoder, fold, own in each]
         return np.asarray(np.mean([calibrated(self.task, fold, self.calibration) for fold in folds], axis=0))
 
     def _views(self) -> dict[str, torch.Tensor]:

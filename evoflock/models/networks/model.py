@@ -57,6 +57,13 @@ class Model(ABC):
         """Its own defaults for the `[data]` table."""
         return {}
 
+    @classmethod
+    def read_data(cls, table: Mapping[str, Any], preset: str | None, seed: int) -> Dataset:
+        return cls.Data.read(cls.data_defaults(preset) | dict(table), cls.sample, seed)
+
+    def restored_encoder(self, saved: Mapping[str, Any]) -> Any:
+        return self.Encoder(**saved)
+
     def training_defaults(self, data: Any) -> dict[str, Any]:
         """Its own defaults for the `[training]` table."""
         return {}

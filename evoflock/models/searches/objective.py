@@ -39,7 +39,7 @@ class ModelObjective(Objective):
     @classmethod
     def build(cls, kind: type[Model], spec: Any) -> "ModelObjective":
         """Read the data and check the settings. `spec` has the attributes of a run's spec."""
-        data = kind.Data.read(kind.data_defaults(spec.preset) | spec.data, kind.sample, spec.seed)
+        data = kind.read_data(spec.data, spec.preset, spec.seed)
         model = kind(data.task, spec.preset)
         training = cls.Training.parse(cls.training_defaults(model, data, spec.training) | spec.training, "training")
         task = data.task.scored_by(training.metric)

@@ -40,7 +40,7 @@ def _spread(result: Entry, problem: Entry, runs: pd.DataFrame, column: str) -> M
         chart.segments((low, high), (row - 0.1, row - 0.1), colour=_colour(row))
         chart.points(value, row - 0.1, colour=_colour(row), size=9)
     better = "Higher" if measure["maximize"] else "Lower"
-    caption = f"The {middle} with its 95% interval, above a dot for each run. {better} is better."
+    caption = f"The {middle} with its {tables.interval_name(result)}, above a dot for each run. {better} is better."
     return page.figure(measure["name"].capitalize(), chart, caption)
 
 
@@ -64,7 +64,7 @@ def _convergence(result: Entry, problem: Entry, curves: pd.DataFrame) -> Markup 
     return page.figure("Best so far against work", chart.rule(y=problem["target"]), caption)
 
 
-def _gains(problem: Entry) -> Markup | None:
+def _gains(result: Entry, problem: Entry) -> Markup | None:
     """Only for a few strategies; the table has them all."""
     found = problem["baselines"]
     if not 0 < len(found) <= 12:
@@ -77,7 +77,7 @@ def _gains(problem: Entry) -> Markup | None:
     for row, each in enumerate(found):
         gain, low, high = np.array([each["gain"], *each["interval"]], np.float64)
         chart.segments((low, high), (row, row)).points(gain, row, colour=COLOURS[0], size=9)
-    caption = "Paired differences with 95% intervals. Right of the dashed line, the search is ahead."
+    caption = f"Paired differences with {tables.interval_name(result)}s. Right of the dashed line, the search is ahead."
     return page.figure("Against the baselines", chart.rule(x=0), caption)
 
 
@@ -88,7 +88,7 @@ def _problem(result: Entry, problem: Entry, runs: pd.DataFrame, curves: pd.DataF
     yield _table(tables.summary(result, problem))
     yield _convergence(result, problem, curves)
     yield from (_spread(result, problem, runs, column) for column in problem["measures"])
-    yield _gains(problem)
+    yield _gains(result, problem)
     yield _folded(tables.pairs(problem["label"], problem))
     yield _folded(tables.baselines(result, problem))
 
@@ -109,9 +109,12 @@ def _methods(result: Entry) -> str:
             "use Nadeau and Bengio's correction for the training rows that folds share."
         )
     else:
+        spread = "Intervals are those of the median, from order statistics."
+        if tables.interval_name(result) == "range":
+            spread = "So few give no 95% interval of the median, so their range is shown."
         design = (
-            f"Each strategy ran with the same {seeds}, and a seed also chooses the splits of any data. Intervals "
-            "are those of the median, from order statistics. Pairs were compared by Wilcoxon's signed-rank test."
+            f"Each strategy ran with the same {seeds}, and a seed also chooses the splits of any data. {spread} "
+            "Pairs were compared by Wilcoxon's signed-rank test."
         )
     return (
         f"{design} Holm's correction covers all pairs and measures of a problem together, and a difference is called "

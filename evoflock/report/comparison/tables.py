@@ -44,6 +44,12 @@ def centre(result: Entry) -> str:
     return "mean" if result["outer_folds"] else "median"
 
 
+def interval_name(result: Entry) -> str:
+    from evoflock.report import statistics
+
+    return statistics.interval_name(len(result["seeds"]), result["outer_folds"])
+
+
 def with_interval(value: float | None, interval: Sequence[float | None], digits: int = 4) -> str:
     return f"{number(value, digits)} ({number(interval[0], digits)} to {number(interval[1], digits)})"
 
@@ -72,7 +78,7 @@ def summary(result: Entry, problem: Entry) -> ResultTable:
         rows.append(row + [f"{_count(own['work_to_target'])} ({own['reached']} of {own['runs']})"] * aimed)
     columns = ["strategy", *(measure["name"] for measure in measures.values()), "evaluations", "passes", "seconds"]
     columns += [f"{problem['unit']} to reach {number(problem['target'], digits.get('score', 4))}"] * aimed
-    return ResultTable(f"{problem['label']}: {middle}s, with 95% intervals", columns, rows)
+    return ResultTable(f"{problem['label']}: {middle}s, with {interval_name(result)}s", columns, rows)
 
 
 def pairs(title: str, judged: Entry) -> ResultTable:

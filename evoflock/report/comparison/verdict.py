@@ -57,7 +57,16 @@ def _all_pairs(tables: Mapping[str, pd.DataFrame], folds: int | None) -> list[di
     return contests([(name, t, *pair) for name, t in tables.items() for pair in combinations(t.columns, 2)], folds)
 
 
-def _sentence(pairs: Sequence[Mapping[str, Any]], measure: str, name: str) -> str:
+def _lead(centres: "pd.Series[float]", what: str, score: Score) -> str:
+    """Who has the lowest of these losses, unless all do."""
+    leaders = centres.index[centres == centres.min()]
+    if len(leaders) in (0, len(centres)):
+        return ""
+    return f"{listed(leaders)} led with a {what} of {number(score.from_loss(centres.min()))}"
+
+
+def _sentence(pairs: Sequence[Mapping[str, Any]], measure: str, name: str, lead: str) -> str:
+    """`lead` is what `_lead` says, for when no test names anyone."""
     pairs = [pair for pair in pairs if pair["measure"] == measure]
     everyone = list(dict.fromkeys(pair[side] for pair in pairs for side in ("first", "second")))
     winners: dict[tuple[str, ...], list[str]] = {}
@@ -66,7 +75,7 @@ def _sentence(pairs: Sequence[Mapping[str, Any]], measure: str, name: str) -> st
         if won:
             winners.setdefault(tuple(other for other in everyone if other in won - {label}), []).append(label)
     if not winners:
-        return f"In {name} there is no clear difference between {listed(everyone)}."
+        return f"In {name}{f', {lead}, but' * bool(lead)} there is no clear difference between {listed(everyone)}."
     clauses: list[str] = []
     for beaten, labels in sorted(winners.items(), key=lambda item: -len(item[0])):
         verb = f"{'are' if labels[1:] else 'is'} {'ahead' if clauses else 'clearly ahead'}"
@@ -133,10 +142,15 @@ def judge_problem(problem: Mapping[str, Any], runs: pd.DataFrame, folds: int | N
         for label, own in runs.groupby("strategy", sort=False)
     }
     pairs = _all_pairs(_tested(tables, folds), folds)
-    verdict = [_sentence(pairs, column, measures[column]["name"]) for column in _tested(tables, folds) if pairs]
+    centre = "mean" if folds else "median"
+    verdict = [
+        _sentence(pairs, column, measures[column]["name"], _lead(table.agg(centre), centre, Score(**measures[column])))
+        for column, table in _tested(tables, folds).items()
+        if pairs
+    ]
     if len(strategies) == 1:
         [(label, only)], column = strategies.items(), next(iter(tables))
-        centre, ends = "mean" if folds else "median", " to ".join(map(number, only[column]["interval"]))
+        ends = f"{statistics.interval_name(len(runs), folds)} {' to '.join(map(number, only[column]['interval']))}"
         verdict = [f"The {centre} {measures[column]['name']} of {label} is {number(only[column][centre])} ({ends})."]
     baselines = _baselines(runs, tables["test"], Score(**measures["test"]), folds) if "test" in tables else []
     if baselines:
@@ -169,6 +183,7 @@ def judge_all(problems: Sequence[Mapping[str, Any]], runs: pd.DataFrame, folds: 
     for column, measure in measures.items():
         name, p = f"{measure['name']} over these {counted(len(problems), 'problem')}", measure["friedman_p"]
         carries = "differ" if p < ALPHA else "may well be equal"
-        verdict.append(_sentence(pairs, column, name))
+        lead = _lead(pd.Series(measure["mean_ranks"]), "mean rank", Score("rank"))
+        verdict.append(_sentence(pairs, column, name, lead))
         verdict.append(f"By Friedman's test, the mean ranks {carries} on problems like these (p = {p:.2g}).")
     return {"measures": measures, "pairs": pairs, "verdict": verdict}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import evoflock as ef
-from evoflock.models.data.series.series import Series
+from evoflock.models.data.series.one_step import OneStep
 from evoflock.models.data.table.table import Table
 from evoflock.models.data.visits.visits import Visits
 from evoflock.search.errors import Question
@@ -86,20 +86,20 @@ def test_day_numbers_and_ages_are_visits_without_a_question():
 def test_a_code_for_unknown_is_asked_about_and_counts_keep_their_floor():
     frame = weekly()
     frame.loc[[20, 70], "cases"] = -1
-    for keys in answers(Series, frame):
-        assert read(Series, frame, **keys).task.targets[0].bounds[0] == 0
+    for keys in answers(OneStep, frame):
+        assert read(OneStep, frame, **keys).task.targets[0].bounds[0] == 0
 
 
 def test_absent_weeks_of_a_rate_are_asked_about():
     reported = weekly().query("cases > 0")
-    assert answers(Series, reported.assign(cases=reported["cases"] / 7.3))[0] == {"absent": "zero"}
+    assert answers(OneStep, reported.assign(cases=reported["cases"] / 7.3))[0] == {"absent": "zero"}
 
 
 @pytest.mark.parametrize(("weeks", "mean"), [(60, 0.8), (200, 0.15), (400, 0.3), (400, 0.9)])
 def test_each_answer_offered_for_sparse_counts_works(weeks, mean):
     frame = weekly(weeks).assign(cases=np.random.default_rng(0).poisson(mean, weeks)).query("cases > 0")
-    for keys in answers(Series, frame):
-        assert str(read(Series, frame, **keys).cadence) == "1 week"
+    for keys in answers(OneStep, frame):
+        assert str(read(OneStep, frame, **keys).cadence) == "1 week"
 
 
 def test_a_rescaled_series_stops_and_a_stretch_of_its_own_does_not():
@@ -129,7 +129,7 @@ MONTHS, WEEKS = pd.period_range("2000-01", periods=160, freq="M"), pd.period_ran
     ],
 )
 def test_more_ways_to_write_a_period_are_read(times, season, following):
-    data = read(Series, weekly().assign(date=times))
+    data = read(OneStep, weekly().assign(date=times))
     assert data.summary["missing_steps"] == 0
     assert season in (None, data.season)
     after = pd.Index([data.cadence.later(data.frame.index[-1], 1)])
@@ -139,7 +139,7 @@ def test_more_ways_to_write_a_period_are_read(times, season, following):
 @pytest.mark.parametrize("parts", [4, 12])
 def test_a_fraction_of_a_year_is_not_a_month(parts):
     frame = weekly().assign(date=(1950 + np.arange(160) / parts).round(3))
-    assert read(Series, frame, time="date").timeline.periods is None
+    assert read(OneStep, frame, time="date").timeline.periods is None
 
 
 def test_future_rows_are_forecast_as_far_as_their_features_go():

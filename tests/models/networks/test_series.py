@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import evoflock as ef
-from evoflock.models.data.series.series import Series
+from evoflock.models.data.series.one_step import OneStep
 from evoflock.models.data.synthetic import clinic_cases
 from evoflock.search.errors import InputError
 from tests import support
@@ -15,7 +15,7 @@ CASES = clinic_cases(120)
 
 
 def read(frame, **table):
-    return Series.read({"path": frame} | table, "", 0)
+    return OneStep.read({"path": frame} | table, "", 0)
 
 
 def noise(times, name="when"):
@@ -33,7 +33,7 @@ def run(tmp_path_factory):
 
 def test_it_learns_what_no_linear_model_can(run):
     errors = {name: scores["rmse"] for name, scores in run.result["baselines"].items()}
-    assert set(errors) == {"untuned", "last_value", "same_season", "linear", "svm"}
+    assert set(errors) > {"untuned", "last_value", "same_season", "linear", "svm"}
     assert run.result["test"]["rmse"] < 0.8 * errors["linear"]
     assert any("synthetic" in note for note in run.result["notes"])
 

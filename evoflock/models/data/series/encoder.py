@@ -12,14 +12,13 @@ from evoflock.models.data.dataset import Encoder, Reading
 from evoflock.models.data.new_rows import NewRows, refuse_unlike
 from evoflock.models.data.read.reader import read_like
 from evoflock.models.data.series.cadence import Cadence
+from evoflock.models.data.series.future import extended, steps_to_forecast, timeline_like
 from evoflock.models.data.series.novelty import SeenSteps
-from evoflock.models.data.series.periods import Periods
-from evoflock.models.data.series.rows import Absent, by_time, on_steps
+from evoflock.models.data.series.rows import Absent, by_time, on_steps, steps_to_last_value
 from evoflock.models.data.series.timeline import Timeline
 from evoflock.search.errors import InputError
 from evoflock.search.space.base import Array
 
-MAX_HORIZON = 1000
 PENALTIES = np.logspace(-4, 3, 15)
 
 
@@ -32,10 +31,6 @@ class Windows:
 
 def windows(frame: pd.DataFrame, steps: Array, length: int) -> Windows:
     return Windows(frame.ffill().to_numpy()[steps[:, None] + np.arange(-length, 0)], frame.index[steps])
-
-
-def _steps_to_last_value(column: pd.Series) -> int:
-    return int(np.flatnonzero(column.notna()).max(initial=-1)) + 1
 
 
 @dataclass
@@ -83,12 +78,7 @@ class SeriesEncoder(Encoder):
     def _series(self, reading: Reading) -> tuple[pd.DataFrame, Timeline, dict[str, Array]]:
         """The steps, and words for each step whose own values are odd."""
         sheet, cadence = read_like(reading.source, self.reading, **reading.options), Cadence(**self.clock)
-        periods = Periods(**self.periods) if self.periods else None
-        timeline = Timeline.read(sheet, self.time, periods, may_be_periods=bool(periods))
-        dated = isinstance(timeline.times, pd.DatetimeIndex)
-        if dated == (cadence.unit == "number") or bool(periods) != bool(timeline.periods):
-            kind = periods.counted_in if periods else "numbers" if cadence.unit == "number" else "dates"
-            raise InputError(f'{sheet.name}: "{self.time}" must hold {kind}, as it did in training.')
+        timeline = timeline_like(sheet, self.time, cadence, self.periods)
         rows = by_time(sheet, timeline, self.columns)
         frame, notes = on_steps(rows, cadence, timeline, reading.absent or self.absent, sheet.name)
         seen = self._seen()
@@ -101,28 +91,19 @@ class SeriesEncoder(Encoder):
     def read(self, reading: Reading, predict: Callable[[Any], Array]) -> NewRows:
         """Each step with a full window behind it, or `horizon` steps after the last value of the target."""
         horizon = reading.horizon
-        if horizon is not None and not 1 <= horizon <= MAX_HORIZON:
-            raise InputError(f"The horizon is 1 to {MAX_HORIZON:,} steps, but it is {horizon:,}.")
         frame, timeline, odd = self._series(reading)
-        known = _steps_to_last_value(frame.iloc[:, 0])
-        if known < self.window or (horizon is None and len(frame) == self.window):
-            raise InputError(
-                f"A forecast rests on the {self.window} steps before it, so {self.window + (horizon is None)} are "
-                f"needed, but there are {known}."
-            )
+        known = steps_to_last_value(frame.iloc[:, 0])
+        steps = steps_to_forecast(len(frame), known, self.window, horizon)
         # A step is forecast from the features of the step before it.
-        reaches = {name: max(known, _steps_to_last_value(frame[name])) + 1 for name in self.columns[1:]}
+        reaches = {name: max(known, steps_to_last_value(frame[name])) + 1 for name in self.columns[1:]}
         if horizon is not None:
             for name, reach in reaches.items():
                 if known + horizon > reach:
                     raise InputError(
                         f'Only a horizon of {reach - known} is possible: the future of "{name}" is unknown after that.'
                     )
-            beyond = range(1, known + horizon - len(frame) + 1)
-            times = [Cadence(**self.clock).later(frame.index[-1], step) for step in beyond]
-            frame = frame.reindex(pd.Index([*frame.index, *times], name=self.time)[: known + horizon])
+            frame = extended(frame, Cadence(**self.clock), known + horizon)
         frame = self._continued(frame, known, predict)
-        steps = np.arange(self.window if horizon is None else known, len(frame))
         # A forecast is as odd as the last values that it rests on.
         oddities = {words: marks[np.minimum(steps, known) - 1] for words, marks in odd.items()}
         out_of_reach = steps >= min(reaches.values(), default=len(frame))
@@ -131,10 +112,6 @@ class SeriesEncoder(Encoder):
 
     def _continued(self, frame: pd.DataFrame, known: int, predict: Callable[[Any], Array]) -> pd.DataFrame:
         """With forecasts for the target after its `known` steps, each of which joins the window of the next."""
-        if len(frame) - known > MAX_HORIZON:
-            raise InputError(
-                f"A forecast reaches {MAX_HORIZON:,} steps, but {len(frame) - known:,} rows have no value."
-            )
         values = frame.ffill().to_numpy(copy=True)
         for step in range(known, len(frame) - 1):
             values[step, 0] = predict(Windows(values[None, :step], frame.index[[step]]))[0, 0]

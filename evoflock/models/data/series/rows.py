@@ -23,7 +23,7 @@ def by_time(sheet: Sheet, timeline: Timeline, columns: Sequence[str]) -> pd.Data
     if len(repeated := times[times.duplicated()].unique().sort_values()):
         raise InputError(
             f'{sheet.name}: "{times.name}" has repeated values: {timeline.spelled(repeated)}. '
-            "A series needs one row a step: keep one series in the file, or add up or average such rows."
+            "A series needs one row a step: name the column of regions with --group, or add up or average such rows."
         )
     frame = frame.sort_index()
     return frame[frame[columns[0]].notna().cummax()]
@@ -97,3 +97,7 @@ def on_steps(
         stand_in = "In a window, the last known value stands in for a missing one."
         notes.append(f"{where} has gaps at {timeline.spelled(gaps)}. {stand_in}")
     return frame, notes
+
+
+def steps_to_last_value(column: pd.Series) -> int:
+    return int(np.flatnonzero(column.notna()).max(initial=-1)) + 1

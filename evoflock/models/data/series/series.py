@@ -1,7 +1,6 @@
-"""A series with one row a time step. An example is a step, to be forecast from the window before it."""
+"""One or several series with a row a time step, and their splits in time. An example is a forecast's first step."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,22 +12,24 @@ from evoflock.models.data.dataset import Dataset, Encoder, Split, fingerprint
 from evoflock.models.data.read.settings import Names
 from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.series.cadence import Cadence
-from evoflock.models.data.series.encoder import SeriesEncoder, Windows, windows
 from evoflock.models.data.series.novelty import SeenSteps
 from evoflock.models.data.series.periods import PARTS
-from evoflock.models.data.series.rows import Absent, by_time, on_steps, too_few_steps
+from evoflock.models.data.series.regions import MAX_REGIONS, ONLY, WIDE, by_region, find_group
+from evoflock.models.data.series.rows import Absent, on_steps, steps_to_last_value, too_few_steps
 from evoflock.models.data.series.timeline import Timeline, find_time, time_columns
 from evoflock.models.data.sources import SourceSettings, read_sources
 from evoflock.models.task import PredictionTask, Target, natural_bounds
 from evoflock.search.errors import Answer, InputError, Question
 from evoflock.search.space.base import Array
 
-MIN_STEPS = 40
+Regions = dict[str, pd.DataFrame]
+
+MIN_STEPS, FEWEST_ORIGINS, MOST_NOTES = 40, 4, 10
 MAX_CELLS = 30_000_000
 """Steps times window times columns."""
 PLAIN_WINDOW = 12
 """The window of a series without a season."""
-MAX_FOUND_SEASON = 400
+MAX_FOUND_SEASON = LONGEST_HORIZON = 400
 MOST_CODED, MOST_CORRECTED = 0.1, 0.02
 """The shares of the steps that a code for "unknown", and negative corrections to counts, may take."""
 VALIDATED, VALIDATED_AFRESH = 1 / 3, 0.45
@@ -38,8 +39,12 @@ VALIDATED, VALIDATED_AFRESH = 1 / 3, 0.45
 class SeriesSettings(SourceSettings):
     sample: Literal["clinic_cases"] | None = None
     time: str | None = None
-    target: Names = Field([], max_length=1)
+    target: Names = Field([], max_length=MAX_REGIONS)
+    group: str | None = None
     features: Names = []
+    known: Names = []
+    horizon: int | None = Field(None, ge=1, le=LONGEST_HORIZON)
+    """None for one step, in the paper's way."""
     season: int | None = Field(None, ge=0)
     absent: Absent | None = None
     """What a step without a row means."""
@@ -90,98 +95,173 @@ def _only(found: list[str], sheet: Sheet, role: str, option: str) -> str:
     return found[0]
 
 
-def _check_follows(parts: list[pd.DataFrame], timelines: list[Timeline], sheets: list[Sheet]) -> None:
+def _times(regions: Regions) -> pd.Index:
+    first, *others = (frame.index for frame in regions.values())
+    return first.append(others).unique().sort_values()
+
+
+def _check_follows(times: list[pd.Index], timelines: list[Timeline], sheets: list[Sheet]) -> None:
     (first, second), names = timelines, [sheet.name for sheet in sheets]
     calendars = [each.periods and each.periods.counted_in for each in timelines]
     if (first.times.dtype.kind == "M") != (second.times.dtype.kind == "M") or calendars[0] != calendars[1]:
         raise InputError(f'"{first.times.name}" must hold dates in both {names[0]} and {names[1]}, or numbers in both.')
-    if parts[1].empty or parts[1].index[0] <= parts[0].index[-1]:
+    if times[1].empty or times[1][0] <= times[0][-1]:
         raise InputError(f"{names[1]} must start after {names[0]} ends: a test comes after the training.")
 
 
 class Series(Dataset):
+    """The rows of `frame` are the steps of one region after another."""
+
     settings: SeriesSettings
 
     @classmethod
     def read(cls, table: Mapping[str, Any], sample: str, seed: int) -> Self:
-        return cls(*read_sources(SeriesSettings.parse(table, "data"), synthetic.clinic_cases))
+        settings = SeriesSettings.parse(table, "data")
+        return cls(*read_sources(settings, synthetic.clinic_cases, [settings.group] if settings.group else []))
 
     def __init__(self, settings: SeriesSettings, sheets: list[Sheet], notes: list[str]) -> None:
-        self.notes, sheet = notes, sheets[0]
-        time, columns = self._choose_columns(settings, sheet)
+        self.notes, self.horizon, name = notes, settings.horizon or 1, sheets[0].name
+        settings, parts = self._read(settings, sheets)
+        gaps = self._join(parts, settings, name)
+        steps = np.unique(self.moment[np.isfinite(self.values)])
+        first_tested = self._first_tested(steps, parts, settings)
+        self.searched_steps = int(first_tested)
+        seen = self.frame[self.moment < first_tested].iloc[:, 0].dropna()
+        if np.ptp(seen) == 0:
+            raise InputError(f'The target "{seen.name}" never changes before the test steps: it is {seen.iloc[0]:g}.')
+        leads = [f"{seen.name} +{lead + 1}" for lead in range(self.horizon)] if self.horizon > 1 else [str(seen.name)]
+        self.task = PredictionTask([Target(lead, bounds=_bounds(seen.to_numpy())) for lead in leads])
+        self.season = self._season(first_tested) if settings.season is None else settings.season
+        fits = 1 < self.season <= first_tested // 3
+        self.window = self.season if fits else min(PLAIN_WINDOW, self.searched_steps // 4)
+        self._choose_origins(first_tested)
+        self.settings = settings.model_copy(update={"season": self.season})
+        in_utc = (frame.set_axis(self.timeline.in_utc(frame.index)).reset_index() for frame in self.regions.values())
+        self.fingerprint = fingerprint(*in_utc)
+        self._describe(name, gaps, steps)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """What a subclass adds, once the data is read."""
+
+    def _read(self, settings: SeriesSettings, sheets: list[Sheet]) -> tuple[SeriesSettings, list[Regions]]:
+        """The settings with every column named, and each file's rows."""
+        sheet = sheets[0]
+        time = ",".join(time_columns(sheet, settings.time or _only(find_time(sheet), sheet, "time column", "--time")))
         timelines = [Timeline.read(sheet, time, may_be_periods=not settings.as_in_first_release)]
         periods = timelines[0].periods
         timelines += [Timeline.read(each, time, periods, bool(periods)) for each in sheets[1:]]
-        parts = [by_time(each, timeline, columns) for each, timeline in zip(sheets, timelines, strict=True)]
+        settings = self._choose_columns(settings.model_copy(update={"time": time}), sheet, timelines[0])
+        columns = settings.group, settings.target, [*settings.features, *settings.known]
+        parts = [by_region(each, timeline, *columns) for each, timeline in zip(sheets, timelines, strict=True)]
         if settings.as_in_first_release:
             # There, a series started only once every feature had had a value.
-            parts[0] = parts[0][parts[0].notna().cummax().all(axis=1)]
-        if len(parts[0]) < 2:
-            raise too_few_steps(sheet.name, len(parts[0]), MIN_STEPS)
+            parts[0] = {region: rows[rows.notna().cummax().all(axis=1)] for region, rows in parts[0].items()}
+        if len(times := _times(parts[0])) < 2:
+            raise too_few_steps(sheet.name, len(times), MIN_STEPS)
         if len(parts) > 1:
             # Blank rows at the end of the training file wait for the values of the test file.
-            parts[0] = parts[0].loc[: parts[0][columns[0]].last_valid_index()]
-            _check_follows(parts, timelines, sheets)
-        self.timeline, self.cadence = timelines[0].joined(timelines[-1]), Cadence.of(parts[0].index)
-        rows = pd.concat(parts)
-        _ask_about_code(rows[columns[0]], settings)
-        self.frame, gaps = on_steps(rows, self.cadence, self.timeline, settings.absent, sheet.name, MIN_STEPS)
-        self.truth = self.frame.to_numpy()[:, :1]
-        steps = np.flatnonzero(np.isfinite(self.truth[:, 0]))
-        if len(parts) > 1:
-            tested = self.frame.loc[parts[1].index[0] :, columns[0]].count()
-        else:
-            tested = len(steps) - int(len(steps) * (1 - settings.test_size))
-        if not 0 < tested <= len(steps) - MIN_STEPS // 2:
-            raise InputError(f"Too few rows: {len(steps) - tested} steps to search on and {tested} to test on.")
-        self.development, self.test = steps[:-tested], steps[-tested:]
-        # Neighbouring errors are alike, so the bootstrap draws blocks of steps. The splits do not use them.
-        self.groups = (np.arange(len(self.frame)) - self.test[0]) // max(2, round(tested ** (1 / 3)))
-        seen = self.frame[columns[0]].iloc[: self.test[0]].ffill().to_numpy()
-        if np.ptp(seen) == 0:
-            raise InputError(f'The target "{columns[0]}" never changes before the test steps: it is {seen[0]:g}.')
-        self.task = PredictionTask([Target(columns[0], bounds=_bounds(seen))])
-        by_calendar = int(PARTS[periods.counted_in] // self.cadence.stride) if periods else self.cadence.season
-        self.season = settings.season if settings.season is not None else by_calendar or _season_of(seen)
-        self.longest_window = len(self.development) // 2
-        self.window = self.season if 1 < self.season <= len(seen) // 3 else min(PLAIN_WINDOW, len(seen) // 4)
-        self.reach = 0
-        self.make_room(self.window)
-        inferred = {"time": time, "target": columns[:1], "season": self.season}
-        self.settings = settings.model_copy(update=inferred)
-        self.fingerprint = fingerprint(self.frame.set_axis(self.timeline.in_utc(self.frame.index)).reset_index())
-        self._describe(sheet.name, gaps, len(steps))
+            parts[0] = {region: rows.iloc[: steps_to_last_value(rows.iloc[:, 0])] for region, rows in parts[0].items()}
+            _check_follows([_times(part) for part in parts], timelines, sheets)
+        self.timeline, self.cadence = timelines[0].joined(timelines[-1]), Cadence.of(_times(parts[0]))
+        return settings, parts
 
-    def _choose_columns(self, settings: SeriesSettings, sheet: Sheet) -> tuple[str, list[str]]:
-        """The time column, and the target followed by the features."""
-        names = list(sheet.frame.columns)
-        times = time_columns(sheet, settings.time or _only(find_time(sheet), sheet, "time column", "--time"))
-        time = ",".join(times)
-        others = [name for name in names if name not in (*times, *sheet.row_labels)]
-        target = settings.target or [_only(others, sheet, "column to predict", "--target")]
-        columns = list(dict.fromkeys(sheet.column(name) for name in [*target, *settings.features]))
-        if set(times) & set(columns):
-            raise InputError(f'"{time}" is the time column, so it cannot be the target or a feature.')
-        if unused := [name for name in others if name not in columns]:
+    def _choose_columns(self, settings: SeriesSettings, sheet: Sheet, timeline: Timeline) -> SeriesSettings:
+        target, features, known = (
+            list(dict.fromkeys(map(sheet.column, names)))
+            for names in (settings.target, settings.features, settings.known)
+        )
+        group = sheet.column(settings.group) if settings.group else None
+        if settings.horizon and not target[1:]:
+            group = group or find_group(sheet, timeline, [*target, *features, *known])
+        others = [name for name in sheet.frame.columns if name not in (*timeline.columns, *sheet.row_labels, group)]
+        unnamed = [name for name in others if name not in known]
+        target = target or [_only(unnamed, sheet, "column to predict", "--target")]
+        features = [name for name in features if name not in (*target, *known)]
+        if {*timeline.columns, group} & {*target, *features, *known} or set(target) & set(known):
+            raise InputError("The time column, the column of regions, the target and the features must all differ.")
+        if (group and target[1:]) or (not settings.horizon and (group or target[1:] or known)):
+            raise InputError(
+                "Regions are either one column, data.group, or several targets. They and data.known need a "
+                'data.horizon, which the preset "paper" leaves out.'
+            )
+        if unused := [name for name in others if name not in (*target, *features, *known)]:
             self.notes.append(f"Not used: {', '.join(unused[:30])}. --features adds the past values of a column.")
-        return time, columns
+        return settings.model_copy(update={"target": target, "features": features, "known": known, "group": group})
 
-    def _describe(self, name: str, gaps: list[str], known: int) -> None:
-        searched, tested = known - len(self.test), len(self.test)
+    def _join(self, parts: list[Regions], settings: SeriesSettings, name: str) -> list[str]:
+        """Give every region a row for each of its steps. Returns notes on the gaps."""
+        self.regions: Regions = {}
+        gaps, names = [], list(dict.fromkeys(region for part in parts for region in part))
+        for region in names:
+            rows = pd.concat([part[region] for part in parts if region in part])
+            _ask_about_code(rows.iloc[:, 0], settings)
+            where, fewest = (name, MIN_STEPS) if region == ONLY else (f"{name}, {region}", 1)
+            self.regions[region], notes = on_steps(rows, self.cadence, self.timeline, settings.absent, where, fewest)
+            gaps += notes
+        columns = [WIDE, *rows.columns[1:]] if settings.target[1:] else rows.columns
+        self.frame = pd.concat([frame.set_axis(columns, axis="columns") for frame in self.regions.values()])
+        self.values = self.frame.iloc[:, 0].to_numpy()
+        lengths = [len(frame) for frame in self.regions.values()]
+        self.region_of = np.repeat(np.arange(len(lengths)), lengths)
+        self.place = np.concatenate([np.arange(length) for length in lengths])
+        """Of each row, in its region. Its `moment` counts from the first step of any region."""
+        times = _times(self.regions)
+        self.moment = self.cadence.steps(times, name)[times.get_indexer(self.frame.index)]
+        return gaps[:MOST_NOTES]
+
+    def _first_tested(self, steps: Array, parts: list[Regions], settings: SeriesSettings) -> int:
+        """`steps` are the moments that have a value."""
+        tested = max(self.horizon, len(steps) - int(len(steps) * (1 - settings.test_size)))
+        if len(parts) > 1:
+            tested = len(np.intersect1d(steps, self.moment[self.frame.index >= _times(parts[1])[0]]))
+        if not self.horizon <= tested <= len(steps) - MIN_STEPS // 2:
+            ahead = f", for a horizon of {self.horizon}" * (self.horizon > 1)
+            raise InputError(f"Too few rows: {len(steps) - tested} steps to search on and {tested} to test on{ahead}.")
+        return int(steps[-tested])
+
+    def _season(self, first_tested: int) -> int:
+        periods = self.timeline.periods
+        by_calendar = int(PARTS[periods.counted_in] // self.cadence.stride) if periods else self.cadence.season
+        filled = pd.Series(self.values).ffill()[self.moment < first_tested]
+        return by_calendar or _season_of(filled.groupby(self.moment[filled.index]).mean().to_numpy())
+
+    def _choose_origins(self, first_tested: int) -> None:
+        """Those whose whole horizon has values, and lies on one side of the test's start."""
+        ahead = np.minimum(np.arange(len(self.frame))[:, None] + np.arange(self.horizon), len(self.frame))
+        self.truth = np.append(self.values, np.nan)[ahead]
+        is_whole = np.isfinite(self.truth).all(axis=1) & (np.append(self.region_of, -1)[ahead[:, -1]] == self.region_of)
+        self.development = np.flatnonzero(is_whole & (self.moment + self.horizon <= first_tested))
+        self.test = np.flatnonzero(is_whole & (self.moment >= first_tested) & (self.place >= self.window))
+        self.longest_window, self.reach = len(np.unique(self.moment[self.development])) // 2, 0
+        self.make_room(self.window)
+        if not len(self.test) or len(np.unique(self.moment[self.development])) < FEWEST_ORIGINS:
+            raise InputError(f"Too few rows without a gap for a horizon of {self.horizon}. Lower data.horizon.")
+        # Neighbouring errors are alike, so the bootstrap draws blocks of steps. The splits do not use them.
+        self.block = max(2, self.horizon, round(len(np.unique(self.moment[self.test])) ** (1 / 3)))
+        self.groups = (self.moment - first_tested) // self.block
+
+    def _describe(self, name: str, gaps: list[str], steps: Array) -> None:
+        searched = int((steps < self.searched_steps).sum())
+        tested, known = len(steps) - searched, np.isfinite(self.values)
+        each = "each forecast from the true values before it"
+        each = each if self.horizon == 1 else f"forecast 1 to {self.horizon} steps ahead from every origin among them"
         self.summary = {
-            "rows": known,
-            "development_rows": searched,
-            "test_rows": tested,
+            "rows": int(known.sum()),
+            "development_rows": int((known & (self.moment < self.searched_steps)).sum()),
+            "test_rows": int((known & (self.moment >= self.searched_steps)).sum()),
             "task": "regression",
-            "missing_steps": len(self.frame) - known,
+            "missing_steps": int((~known).sum()),
             "season": self.season,
-            "split": f"the last {tested:,} time steps, each forecast from the true values before it",
-        }
+            "bootstrap_block": self.block,
+            "split": f"the last {tested:,} time steps, {each}",
+        } | ({"regions": len(self.regions)} if ONLY not in self.regions else {})
         periods = self.timeline.periods
         unit = periods.counted_in.lstrip("0123456789 ") if periods else f"steps of {self.cadence}"
         season = f"a season of {self.season} steps" if self.season > 1 else "no season"
+        regions = f"; {len(self.regions):,} regions" * (ONLY not in self.regions)
         self.notes += [
-            f"{name}: {searched:,} {unit} to search on and the last {tested:,} to test on; {season}.",
+            f"{name}: {searched:,} {unit} to search on and the last {tested:,} to test on; {season}{regions}.",
             *gaps,
         ]
 
@@ -195,11 +275,17 @@ class Series(Dataset):
                 "Use fewer steps, or set a shorter data.season and space.window."
             )
         self.reach = max(self.reach, window)
-        self.development = self.development[self.development >= self.reach]
+        self.development = self.development[self.place[self.development] >= self.reach]
+
+    def _split_at(self, rows: Array, first: int, last: int) -> Split:
+        """No value that a training row forecasts lies among the moments that are validated."""
+        moments = self.moment[rows]
+        return Split(rows[moments + self.horizon <= first], rows[(first <= moments) & (moments <= last)])
 
     def hold_out(self, rows: Array, share: float, key: tuple[int | str, ...]) -> Split:
-        aside = min(len(rows) - 2, max(1, round(len(rows) * share)))
-        return Split(rows[:-aside], rows[-aside:])
+        moments = np.unique(self.moment[rows])
+        aside = max(1, min(len(moments) - self.horizon - 1, round(len(moments) * share)))
+        return self._split_at(rows, moments[-aside], moments[-1])
 
     def splits(self, rows: Array, folds: int, key: tuple[int | str, ...]) -> list[Split]:
         return self._rolling(rows, folds, VALIDATED)
@@ -213,39 +299,36 @@ class Series(Dataset):
 
     def _rolling(self, rows: Array, folds: int, share: float) -> list[Split]:
         """Each fold validates on the next stretch, and trains on all that came before it."""
-        size = min(len(rows) // (folds + 1), int(len(self.development) * share) // folds)
+        moments, every = np.unique(self.moment[rows]), len(np.unique(self.moment[self.development]))
+        size = min((len(moments) - self.horizon + 1) // (folds + 1), int(every * share) // folds)
         if size < 1:
-            raise InputError(f"Too few steps: {folds} folds cannot be made of {len(rows)}. Lower training.folds.")
-        return [Split(rows[:at], rows[at : at + size]) for at in range(len(rows) - folds * size, len(rows), size)]
+            lower = "training.folds" + " or data.horizon" * (self.horizon > 1)
+            raise InputError(f"Too few steps: {folds} folds cannot be made of {len(moments)}. Lower {lower}.")
+        stretches = moments[-folds * size :].reshape(folds, size)
+        return [self._split_at(rows, stretch[0], stretch[-1]) for stretch in stretches]
 
-    def raw(self, rows: Array) -> Windows:
-        return windows(self.frame, rows, self.reach)
-
-    def swapped(self, rows: Array, donors: Array) -> Iterator[tuple[str, Windows]]:
-        raw, other = self.raw(rows), self.raw(donors)
-        for name in self.frame.columns:
-            yield name, replace(raw, values=np.where(self.frame.columns == name, other.values, raw.values))
-
-    def encoder(self, rows: Array, encoding: Hashable) -> SeriesEncoder:
-        """`encoding` is the window, or "standard" for the baselines."""
-        seen = self.frame.iloc[: rows.max() + 1]
+    @staticmethod
+    def scales(seen: pd.DataFrame) -> tuple[Array, Array]:
+        """Each column's centre and spread. One that has not started has no trained weight, so it stays at zero."""
         centre, spread = seen.mean().to_numpy(), seen.std(ddof=0).to_numpy()
-        # No weight is trained for a column that has not started, so it must stay at zero.
         spread = np.where(np.isnan(centre), np.inf, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0))
-        centre = np.nan_to_num(centre)
-        described = str(seen.index.name), list(seen.columns), vars(self.cadence), self.settings.saved()
-        window = encoding if isinstance(encoding, int) else self.window
-        encoder = SeriesEncoder(centre[:1], spread[:1], *described, window, centre, spread, encoding == "standard")
-        if not encoder.flat:
-            encoder.fit_linear(self.raw(rows), self.truth[rows])
-        return encoder
+        return np.nan_to_num(centre), spread
+
+    def seen(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """For each region and each column that varied before the test, the fields of its `SeenSteps`."""
+        found = {}
+        for at, (region, frame) in enumerate(self.regions.items()):
+            searched = frame[self.moment[self.region_of == at] < self.searched_steps]
+            varied = {str(name): column for name, column in searched.items() if column.nunique() > 1}
+            found[region] = {name: vars(SeenSteps.of(column)) for name, column in varied.items()}
+        return found
+
+    def bands(self, reader: Encoder, predicted: Array) -> dict[str, Array]:
+        """The ends of the intervals around the test rows' forecasts, if there are any."""
+        return {}
+
+    def coverage(self, bands: dict[str, Array]) -> dict[str, float]:
+        return {}
 
     def row_labels(self, rows: Array) -> pd.DataFrame:
         return self.timeline.labels(self.frame.index[rows])
-
-    def for_saving(self, encoder: Encoder) -> Encoder:
-        assert isinstance(encoder, SeriesEncoder)
-        searched = self.frame.iloc[: self.test[0]]
-        seen = {name: vars(SeenSteps.of(column)) for name, column in searched.items() if column.nunique() > 1}
-        periods = vars(self.timeline.periods) if self.timeline.periods else None
-        return replace(encoder, periods=periods, absent=self.settings.absent, seen=seen)

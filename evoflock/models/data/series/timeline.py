@@ -27,7 +27,7 @@ def time_columns(sheet: Sheet, time: str) -> list[str]:
 def _rise_in_steps(sheet: Sheet, columns: list[str]) -> bool:
     """Whether these columns are periods that follow one another, as measurements would not."""
     found = Periods.read(sheet, columns)
-    return bool(found and np.mean(np.diff(np.sort(found[1])) == 1) > 0.5)
+    return bool(found and np.mean(np.diff(np.unique(found[1])) == 1) > 0.5)
 
 
 def _holds_spans(sheet: Sheet, name: str) -> bool:
@@ -49,7 +49,7 @@ def find_time(sheet: Sheet) -> list[str]:
     pairs = [list(pair) for pair in permutations(names, 2) if pair[0] in years]
     if paired := [",".join(pair) for pair in pairs if _rise_in_steps(sheet, pair)]:
         return paired
-    if yearly := [name for name in years if (frame[name].sort_values().diff().dropna() == 1).all()]:
+    if yearly := [name for name in years if (np.diff(np.unique(frame[name])) == 1).all() and frame[name].nunique() > 1]:
         return yearly
     return [name for name in names if dates.without_year(sheet.text(name)).fillna(False).mean() > 0.8]
 

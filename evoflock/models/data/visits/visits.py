@@ -43,6 +43,13 @@ class VisitSettings(SourceSettings):
     """Times within this span are one visit: days for dates, or else the units of the column."""
 
 
+def _has(rows: pd.DataFrame, patients: pd.Index, codes: list[str]) -> Array:
+    """With shape (patients, codes): whether these rows hold that pair."""
+    hits, found = rows[rows["code"].isin(codes)], np.zeros((len(patients), len(codes)), bool)
+    found[patients.get_indexer(hits["patient"]), pd.Index(codes).get_indexer(hits["code"])] = True
+    return found
+
+
 class Visits(Dataset):
     settings: VisitSettings
     other_readings = ({"visit_span": 0},)
@@ -81,9 +88,9 @@ class Visits(Dataset):
         spellings = seen.value_counts(["code", "spelling"]).sort_index().groupby("code").idxmax()
         self.labels = [spellings[code][1] for code in codes]
         self.task = PredictionTask([Target(label, [0, 1]) for label in self.labels])
-        hits = rows[rows["latest"] & rows["code"].isin(codes)]
-        self.truth = np.zeros((len(patients), len(self.labels)))
-        self.truth[patients.get_indexer(hits["patient"]), pd.Index(codes).get_indexer(hits["code"])] = 1
+        earlier = rows[~rows["latest"]]
+        last_time = earlier[earlier["visit"] == earlier.groupby("patient")["visit"].transform("max")]
+        self.truth, self.last_time = 1.0 * _has(rows[rows["latest"]], patients, codes), _has(last_time, patients, codes)
         lengths = self.raw(self.development).map(len)
         self.window = min(LONGEST_DEFAULT_WINDOW, int(lengths.quantile(0.98, "higher")))
         self.longest = int(lengths.max())
