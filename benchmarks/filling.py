@@ -23,15 +23,7 @@ from evoflock.search.space.named import Named
 WORKERS, TRIALS, LENGTHS = 16, 200, (1.5, 4.5)
 MANY_WORKERS, MANY_TRIALS = 256, 10_000
 PROBLEMS = [*sets.NAMED["held-out"]["real"], *sets.NAMED["held-out"]["mixed"]]
-REAL_PROBLEMS, SIMULATED_SEEDS = ("f9, 6", "6 choices"), 4
-
-
-def _sleeping(loss, log, params):
-    began = time.time()
-    time.sleep(np.random.default_rng().uniform(*LENGTHS))
-    with open(log, "a") as file:
-        print(began, time.time(), found := loss(params), file=file)
-    return found
+REAL_PROBLEMS, SIMULATED_SEEDS = ("5 branches", "6 choices"), 4
 
 
 def _on_ray(function, space, seed):
@@ -67,8 +59,18 @@ def _ray_tune(function, space, seed):
 def really(side, name, seed):
     """A row for each trial: its start, its end and its loss."""
     problem = sets.find(name)(seed)
+    loss = problem.loss
+
+    def sleeping(params):
+        began = time.time()
+        time.sleep(np.random.default_rng().uniform(*LENGTHS))
+        with open(log, "a") as file:
+            print(began, time.time(), found := loss(params), file=file)
+        return found
+
     with tempfile.TemporaryDirectory() as folder:
-        side(partial(_sleeping, problem.loss, log := Path(folder, "log")), problem.space, seed)
+        log = Path(folder, "log")
+        side(sleeping, problem.space, seed)
         trials = np.loadtxt(log)
     return trials - [trials[:, 0].min(), trials[:, 0].min(), 0]
 
@@ -143,16 +145,27 @@ def _compared(job, runs):
     yield Row(job, "regret", Side(np.exp(ratios.mean())), {"Ray Tune with Optuna": Side(1)}, remark)
 
 
-def rows():
+def many_rows():
     message_s = alone(message_seconds, cores=2).value
     busy, driver = alone(many, message_s).value
     remark = f"the driver uses {driver:.2f} of a core, with {1000 * message_s:.2f} ms a task for Ray"
     yield Row(f"{MANY_WORKERS} simulated workers", "% idle", Side(100 - 100 * busy), remark=remark)
+
+
+def simulated_rows():
     cases = [(name, seed) for name in PROBLEMS for seed in range(SIMULATED_SEEDS)]
-    yield from _compared(
-        f"{WORKERS} simulated workers", [(*case, simulated(*case, False), simulated(*case, True)) for case in cases]
-    )
+    runs = [(*case, simulated(*case, False), simulated(*case, True)) for case in cases]
+    yield from _compared(f"{WORKERS} simulated workers", runs)
+
+
+def real_rows():
     run = partial(alone, really, cores=len(os.sched_getaffinity(0)))
     runs = [(name, 0, run(_on_ray, name, 0).value, run(_ray_tune, name, 0).value) for name in REAL_PROBLEMS]
     yield from _compared(f"{WORKERS} Ray actors", runs)
-    yield Row(f"{WORKERS} local workers", "% idle", Side(100 - 100 * _busy(run(_on_processes, PROBLEMS[0], 0).value)))
+    local = run(_on_processes, REAL_PROBLEMS[0], 0).value
+    yield Row(f"{WORKERS} local workers", "% idle", Side(100 - 100 * _busy(local)))
+
+
+def rows():
+    for part in (real_rows, simulated_rows, many_rows):
+        yield from part()

@@ -15,7 +15,7 @@ from torch.nn import functional
 import evoflock as ef
 from benchmarks.harness import Row, Side, alone, table
 
-SEEDS, PBT_SEEDS, BATCH = 5, 3, 64
+SEEDS, PBT_SEEDS, BATCH = 8, 3, 64
 POPULATION, EPOCHS, INTERVAL = 8, 40, 4
 RANGES = {"lr": (1e-3, 1.0), "weight_decay": (1e-6, 1e-2)}
 SPACE = {name: ef.Float(*ends, log=True) for name, ends in RANGES.items()}

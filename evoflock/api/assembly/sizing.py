@@ -12,8 +12,8 @@ FILLED_ANYWAY = 2
 """Every strategy's defaults keep so many workers busy."""
 TASKS_A_WORKER = 1.5
 """Rounds are told in order, so a slow task holds up the asking. With lengths within a factor of 3 this hides it."""
-WORKERS_A_CANDIDATE = 8
-"""A round of look-ahead has one task for every so many workers."""
+WORKERS_A_TASK, MANY_WORKERS = 8, 128
+"""A round of look-ahead has one task for every so many workers. With more than many it has two, to spare the driver."""
 WAVES = 3
 """A generation ends with its slowest task, so each worker gets several."""
 FEWEST_LOOKS, FEWEST_GENERATIONS, ISLAND_GENERATIONS = 4, 8, 25
@@ -60,7 +60,7 @@ class Sizing:
         # A stack shrinks only as far as it must for each worker to get two.
         stack = max(1, min(self.stack, usual.population, self.budget // (2 * self.workers)))
         tasks = max(self.workers, min(TASKS_A_WORKER * self.workers, self.budget / (FEWEST_LOOKS * stack)))
-        population = stack * math.ceil(self.workers / WORKERS_A_CANDIDATE)
+        population = stack * math.ceil(self.workers / WORKERS_A_TASK) * (2 if self.workers > MANY_WORKERS else 1)
         if "population" in self.given:
             population = usual.population
         elif "ahead" in self.given:

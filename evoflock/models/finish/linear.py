@@ -45,7 +45,7 @@ def _path(target: Target, inputs: Array, truth: Array, new: Array, grid: list[An
 
 
 def forecast(data: Dataset, splits: list[Split]) -> Forecast:
-    return tuned(data, _path, GRID, splits)
+    return tuned(data, _path, GRID, splits, ends_early=data.task.kind != "regression")
 
 
 def candidate(problem: Problem, splits: list[Split]) -> Fitted:

@@ -27,6 +27,7 @@ class Doc2VecBiLSTM(RecurrentModel):
     Data = Visits
     Encoder = VisitEncoder
     Parameters = VisitHyper
+    blends = True
 
     def training_defaults(self, data: Any) -> dict[str, Any]:
         return {"folds": 3, "epochs": 30, "patience": 2, "finalists": 2, "weight_range": 0.2}

@@ -5,6 +5,7 @@ N2_PID must name a process in that of the second.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -18,7 +19,8 @@ from evoflock.cluster.jobs import slurm
 from tests.cluster.jobs.head import kill_with_children, running_head
 from tests.cluster.jobs.project import Project
 from tests.cluster.jobs.slurm_jobs import start_again, until
-from tests.support import COMMAND, trials_of, wait_until
+from tests.strategies import descent
+from tests.support import COMMAND, run, trials_of, wait_until
 
 pytestmark = [
     pytest.mark.slurm,
@@ -49,9 +51,11 @@ def cable(state):
     subprocess.run(["ip", "link", "set", "eth1", state], check=True)
 
 
-def join_n2(head):
-    """With the module that keeps a Slurm job's node in its cluster."""
-    command = ["nsenter", "-t", os.environ["N2_PID"], "-n", "-u", sys.executable, "-m", "evoflock.cluster.jobs.nodes"]
+def join_n2(head, hidden):
+    """With the module that keeps a Slurm job's node in its cluster. There the folder `hidden` is empty."""
+    hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hidden]
+    entering = ["nsenter", "-t", os.environ["N2_PID"], "-n", "-u"]
+    command = [*entering, *hiding, sys.executable, "-m", "evoflock.cluster.jobs.nodes"]
     node = psutil.Popen([*command, head.address, "n1"], stdin=subprocess.PIPE, env=os.environ | {"IN_JOB": "1"})
     node.stdin.write(head.token.read_bytes() + b"\n")
     node.stdin.flush()
@@ -64,7 +68,7 @@ class Scene:
             name: Project(folder / name, FREE_ON_N1).with_the_default_strategy()
             for name in ("slurm", "jobs", "address")
         }
-        self.folder, self.stack = folder, stack
+        self.folder, self.stack, self.private = folder, stack, folder / "private"
 
     def start(self):
         slurms, jobs, address = self.projects.values()
@@ -93,7 +97,8 @@ class Scene:
     def play(self):
         wait_until(lambda: self.projects["slurm"].workers_on("n1") and self.projects["address"].out.exists(), 200)
         (self.folder / "come").touch()
-        self.stack.callback(kill_with_children, join_n2(self.head))
+        self.private.mkdir()
+        self.stack.callback(kill_with_children, join_n2(self.head, self.private))
         self.until_all_have_new_workers_on_n2()
 
         raylets = raylets_on_n2()
@@ -127,7 +132,7 @@ def scene(tmp_path_factory):
         scene = Scene(folder, stack)
         scene.start()
         scene.play()
-    return scene
+        yield scene
 
 
 @pytest.mark.parametrize(("name", "workers"), [("slurm", 4), ("jobs", 1), ("address", 1)])
@@ -141,3 +146,15 @@ def test_the_slurm_job_got_its_node_back_and_was_requeued(scene):
     assert scene.job.logs().count("which joins again") >= 1
     assert scene.job.logs().count(f"Slurm job {scene.job.id} starts") == 2
     assert "Lost the worker n2:" in scene.job.logs()
+
+
+def test_checkpoints_reach_a_node_that_shares_no_disk(scene):
+    shutil.copy(descent.__file__, code := scene.private / "descent.py")
+    settings = {"objective": f"{code}:descend", "space": descent.SPACE, "strategy": descent.PBT | {"interval": 10}}
+    here = run(**settings, out=scene.private / "here")
+    there = scene.head.cli(
+        "run", here.path / "spec.toml", "--address", scene.head.address, "--out", scene.private / "there"
+    )
+    assert there.returncode == 0, there.stderr
+    assert set(ef.load(scene.private / "there").trials["worker"].str[:2]) == {"n2"}
+    assert trials_of(scene.private / "there") == trials_of(here.path)

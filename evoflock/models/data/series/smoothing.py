@@ -20,6 +20,8 @@ SHIFT = 0.02
 """As a share of the recent size. It is added before a power is taken, for counts that reach zero."""
 SEASON_MEMORIES, DRIFT_MEMORIES = (0.4, 0.65, 0.85, 1.0), (0.5, 0.85, 1.0)
 """The weight of a season, as a share of the next one's."""
+DAMPING = 0.8
+"""What is left of a drift after a season."""
 LEVEL_RATES = np.array([0.03, 0.07, 0.15, 0.3, 0.5, 0.75, 1.0])
 PLAIN_CYCLE = 12
 """What stands for a season's length in a series that has none."""
@@ -91,9 +93,8 @@ def _lines(adjusted: Array, season: int, horizon: int) -> Array:
     weights, is_known = (1 - LEVEL_RATES) ** age[:, None], np.isfinite(adjusted).astype(float)
     totals = is_known @ weights
     levels, lags = (np.nan_to_num(adjusted) @ weights / totals).T, (is_known * age @ weights / totals).T
-    return np.asarray(
-        levels[:, None, :, None] + drifts[..., None] * (lags[:, None, :, None] + np.arange(1, horizon + 1))
-    )
+    reach = lags[:, None, :, None] + np.cumsum(DAMPING ** (np.arange(horizon) / cycle))
+    return np.asarray(levels[:, None, :, None] + drifts[..., None] * reach)
 
 
 @dataclass
