@@ -11,7 +11,7 @@ from evoflock.report.chart import BLUE, COLOURS, GREY, WIDE, WIDTH, Chart, inter
 from evoflock.report.ensemble import member_rows, members_in_words
 from evoflock.report.facts import RunFacts
 from evoflock.report.markup import number
-from evoflock.report.page import figure, folded, paragraph, section, table
+from evoflock.report.page import figure, folded, paragraph, section, table, unbroken
 
 SHOWN_FEATURES, SHOWN_TARGETS = 15, 200
 Z = 1.96
@@ -35,12 +35,18 @@ def _scores(result: Mapping[str, Any]) -> list[Markup]:
         caption = "On the same rows, with 95% intervals. Right of the dashed line, the winner is better."
         charts.append(figure("The winner's gain over each baseline", gains.rule(x=0), caption))
     rows = [
-        [name, value, interval(result["test_interval"][name]), *(result["baselines"][each][name] for each in names)]
+        [
+            name,
+            value,
+            unbroken(interval(result["test_interval"][name])),
+            *(result["baselines"][each][name] for each in names),
+        ]
         for name, value in result["test"].items()
     ]
     for name, (value, *ends) in result.get("test_calibration", {}).items():
         rows.append([name, value, interval(ends), *[""] * len(names)])
-    return [*charts, table(["metric", "winner", "95% interval", *names], rows, bold=list(result["test"]).index(metric))]
+    columns = ["metric", "winner", "95% interval", *(name.replace("_", " ") for name in names)]
+    return [*charts, table(columns, rows, bold=list(result["test"]).index(metric))]
 
 
 def _targets(result: Mapping[str, Any], own_threshold: bool) -> Markup | None:

@@ -31,11 +31,6 @@ function inOrder(column, direction) {
   };
 }
 
-function cellText(cell) {
-  const isFraction = typeof cell === "number" && !Number.isInteger(cell);
-  return isFraction ? String(Number(cell.toPrecision(Math.abs(cell) < 1e4 ? 4 : 6))) : String(cell ?? "");
-}
-
 function explore(box) {
   const { rows, page } = JSON.parse(box.dataset.trials);
   const headings = [...box.querySelectorAll("th")];
@@ -49,7 +44,7 @@ function explore(box) {
     const lines = found.slice(first, first + page).map((row) => {
       const line = Object.assign(document.createElement("tr"), { className: row[1] === "winner" ? "bold" : "" });
       row.forEach((cell, at) => {
-        Object.assign(line.insertCell(), { textContent: cellText(cell), className: headings[at].className });
+        Object.assign(line.insertCell(), { textContent: cell ?? "", className: headings[at].className });
       });
       return line;
     });
