@@ -24,7 +24,7 @@ def constraints(run: RunFacts) -> Markup | None:
         for at in range(min(SHOWN_CONSTRAINTS, max(map(len, given))))
     ]
     feasible = sum(max(values) <= 0 for values in given)
-    said = f"{feasible:,} of {counted(len(given), 'trial')} kept every constraint. A constraint is kept when its value is 0 or below."
+    said = f"{feasible:,} of {counted(len(given), 'trial')} kept every constraint, at 0 or below."
     return section(
         "Constraints", paragraph(said), table(["constraint", "trials that broke it", "lowest", "winner"], rows)
     )
