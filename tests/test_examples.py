@@ -57,7 +57,7 @@ def test_the_python_in_the_readme_runs():
     assert run_the_python_of("README.md")["run"].status == "complete"
 
 
-@pytest.mark.parametrize("guide", ["optuna", "ray-tune", "scikit-learn", "steering", "long-trainings"])
+@pytest.mark.parametrize("guide", ["optuna", "ray-tune", "scikit-learn", "steering", "long-trainings", "forecasts"])
 def test_a_guide_runs_and_its_assertions_hold(guide):
     assert "ef" in run_the_python_of(f"docs/{guide}.md")
     assert "assert " in Path("page.py").read_text(encoding="utf-8")

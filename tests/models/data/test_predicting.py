@@ -197,7 +197,8 @@ def test_weeks_are_read_in_the_iso_and_the_cdc_calendar_and_written_back_alike(f
     found = forecaster(frame)
     assert (found.result["data"]["season"], found.result["data"]["missing_steps"]) == (52, 0)
     assert found.result["test"] == forecaster(weekly()).result["test"]
-    assert ef.load(found.path).model.table(frame, horizon=1).drop(columns="prediction").to_numpy().tolist() == following
+    table = ef.load(found.path).model.table(frame, horizon=1)
+    assert table[frame.columns.drop("cases")].to_numpy().tolist() == following
 
 
 @pytest.mark.parametrize(("form", "following"), [("%Y%m", 201305), ("%b-%y", "May-13"), ("%m/%Y", "05/2013")])

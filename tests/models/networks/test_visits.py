@@ -40,7 +40,8 @@ def run(tmp_path_factory):
 def test_the_network_and_every_baseline_learn(run):
     scores = {name: each["auc"] for name, each in run.result["baselines"].items()}
     classical = {f"doc2vec_{name}" for name in ("svm", "logistic", "forest", "tree", "neighbours")}
-    assert set(scores) == {"untuned", "logistic", *classical}
+    assert set(scores) == {"best_network", "untuned", "logistic", "last_visit", *classical}
+    assert scores.pop("last_visit") > 0.5
     assert min(scores.values()) > 0.6
     assert run.result["test"]["auc"] > 0.75
 

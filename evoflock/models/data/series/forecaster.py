@@ -37,6 +37,8 @@ class Forecaster(Encoder):
     reading: dict[str, Any]
     history: int
     window: int
+    fewest_steps: int
+    """That a forecast must have behind it."""
     horizon: int
     centre: Array
     spread: Array
@@ -130,7 +132,7 @@ class Forecaster(Encoder):
         ahead = reading.horizon
         if ahead is None and self.horizon > 1:
             ahead = len(frame) - known or self.horizon
-        steps = steps_to_forecast(len(frame), known, 1 if self.region_column else self.window, ahead)
+        steps = steps_to_forecast(len(frame), known, min(self.window, self.fewest_steps), ahead)
         frame = extended(frame, Cadence(**self.clock), steps[-1] + 1)
         lead = (steps - known).clip(0) % self.horizon
         lacking = self._unforeseen(frame, known, steps - lead, steps, must=ahead is not None)

@@ -84,6 +84,7 @@ class Horizons(Series):
             reading=settings.saved(),
             history=self.spans.history,
             window=encoding if isinstance(encoding, int) else self.window,
+            fewest_steps=1 if len(self.regions) > 1 else self.fewest_steps,
             centre=np.zeros(1),
             spread=np.ones(1),
             bounds=list(self.task.targets[0].bounds),

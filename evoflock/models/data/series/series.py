@@ -234,6 +234,7 @@ class Series(Dataset):
         self.development = np.flatnonzero(is_whole & (self.moment + self.horizon <= first_tested))
         self.test = np.flatnonzero(is_whole & (self.moment >= first_tested) & (self.place >= self.window))
         self.longest_window, self.reach = len(np.unique(self.moment[self.development])) // 2, 0
+        self.fewest_steps = self.window
         self.make_room(self.window)
         if not len(self.test) or len(np.unique(self.moment[self.development])) < FEWEST_ORIGINS:
             raise InputError(f"Too few rows without a gap for a horizon of {self.horizon}. Lower data.horizon.")
@@ -274,7 +275,7 @@ class Series(Dataset):
                 f"Steps times window times columns may be {MAX_CELLS:,}, but it is {cells:,}. "
                 "Use fewer steps, or set a shorter data.season and space.window."
             )
-        self.reach = max(self.reach, window)
+        self.reach, self.fewest_steps = max(self.reach, window), min(self.fewest_steps, window)
         self.development = self.development[self.place[self.development] >= self.reach]
 
     def _split_at(self, rows: Array, first: int, last: int) -> Split:

@@ -255,8 +255,11 @@ def test_a_series_finalists_meet_other_folds_and_its_model_has_seen_the_newest_s
     settings = {"model": "cnn-lstm", "data": frame, "time": "step", "budget": 1, "training": {"epochs": 2}}
     problem = prepare(collect(None, settings)).plan.objective.problem
     assert not {len(fold.train) for fold in problem.splits("search")} & {len(f.train) for f in problem.splits("fresh")}
-    for encoder in run(**settings).model.members[0].encoders:
+    for encoder in run(**settings, preset="paper").model.members[0].encoders:
         assert encoder.centre[0] == pytest.approx(frame["y"][:160].mean())
+    data = prepare(collect(None, settings)).plan.objective.problem.data
+    for encoder in run(**settings).model.members[0].encoders:
+        assert encoder.centre == pytest.approx(data.encoder(np.arange(data.reach, 160), encoder.window).centre)
 
 
 def test_labels_that_differ_in_case_are_asked_about_where_the_values_show_that_it_matters():
