@@ -54,7 +54,7 @@ def pruning(peer, **settings):
 def rows():
     mine, theirs = alone(ours, 50_000, cores=WORKERS), alone(tune, 300, cores=WORKERS)
     units = ["trials/s", "s to the first result"]
-    yield from paired("Trivial trials on two actors", units, mine, {"Ray Tune, actors reused": theirs})
+    yield from paired("Trivial trials on two workers", units, mine, {"Ray Tune, actors reused": theirs})
     yield Row("The driver's ceiling, two actors", "tasks/s", alone(ceiling, 5000, cores=WORKERS))
     yield Row("64 simulated workers, `tpe` in order", "% idle", alone(idle_percent, strategy=IN_ORDER))
     yield Row("64 simulated workers, `tpe`, `async`", "% idle", alone(idle_percent, strategy="tpe", schedule="async"))

@@ -1,4 +1,4 @@
-"""Every model and both searches, from the command line and from Python, in-process and on Ray, at two sizes.
+"""Every model and both searches, from the command line and from Python, in-process and on two workers, at two sizes.
 
 The figure is the search, from its first task's start to its last one's end, with fixed epochs and no pruning.
 Peers run on one core, and are credited with twice that speed on two. The remark times each whole call.
@@ -65,7 +65,7 @@ def rows_of(job, spec, file):
     file.write_text(tomli_w.dumps(spec))
     name = "EvoTorch" if spec["search"] == "weights" else "Optuna with torch.nn"
     theirs = alone(peer, spec)
-    for workers, where in {1: "in-process", 2: "two actors"}.items():
+    for workers, where in {1: "in-process", 2: "two workers"}.items():
         sides = {interface: alone(ours, file, workers, interface, cores=workers) for interface in ("CLI", "Python")}
         mine = Side(sum(side.value[0] for side in sides.values()) / 2, max(side.megabytes for side in sides.values()))
         whole = ", ".join(f"{interface} {side.value[1]:.1f} s" for interface, side in sides.items())

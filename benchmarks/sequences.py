@@ -7,12 +7,12 @@ import time
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Row, alone, paired, seconds
+from benchmarks.harness import Row, alone, paired, prepared, seconds
 
 ROWS, BATCH = 256, 32
 SIZES = [(12, 1, 16, 32), (52, 1, 16, 3), (26, 16, 32, 32), (9, 100, 64, 32)]
 """Steps, inputs, units and networks."""
-BUDGET, SEEDS = 48, 3
+SEEDS = 3
 
 
 def _examples(steps, inputs):
@@ -47,13 +47,16 @@ def ours_training(steps, inputs, units, networks, epochs):
 def loop_training(steps, inputs, units, networks, epochs):
     import torch
 
-    from benchmarks.peers.torch_sequences import Forecaster, epochs_of
+    from benchmarks.peers.epochs import trained
+    from benchmarks.peers.torch_sequences import Forecaster
 
     x, y = (torch.tensor(part[:ROWS]) for part in _examples(steps, inputs))
 
     def train(networks, epochs):
         for _ in range(networks):
-            run = epochs_of(Forecaster(inputs, units), x, y, 1e-3, batch=BATCH)
+            model = Forecaster(inputs, units)
+            optimiser = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
+            run = trained(model, optimiser, torch.nn.functional.mse_loss, x, y, BATCH)
             for _ in range(epochs):
                 next(run)
 
@@ -87,32 +90,49 @@ def ours_search(frame, seed):
 
 
 def optuna_search(frame, seed):
-    """The same space, folds, network and early stopping, with TPE and no pruning."""
+    """The same budget, space, folds, smoothing, network and early stopping, with TPE and no pruning.
+
+    The folds stop together, as ours do. The errors are in the series' own units.
+    """
     import optuna
     import torch
 
-    from benchmarks.peers.plain import suggest
-    from benchmarks.peers.torch_sequences import cross_validate, folds_of
-    from evoflock.models.data.series.one_step import OneStep
-    from evoflock.models.networks.cnn_lstm import ConvolutionalLSTM
-    from evoflock.search.space.named import Named
+    from benchmarks.peers import plain
 
-    series = OneStep.read({"path": frame}, "", 0)
-    model = ConvolutionalLSTM(series.task)
-    space, training = model.ranges(series), model.training_defaults(series)
-    series.make_room(max(space["window"]))
-    folds = {window: folds_of(series, window, training["folds"]) for window in space["window"]}
-    named = Named(space)
-    torch.manual_seed(seed)
-    cross_validate(folds[series.window], 1, 1, 1e-3, 0.0, units=8, filters=8)
+    plan = prepared(model="cnn-lstm", data=frame, seed=seed).plan
+    problem, folds = plan.objective.problem, {}
+    data, training = problem.data, problem.training
+
+    def encoded(design):
+        """Each fold's tensors, and what turns its validation outputs into errors."""
+        described = problem.prepared("search", design.encoding)
+        judges = [
+            (encoder, encoder.anchors(data.raw(rows)), data.truth[rows])
+            for (_, rows), encoder in zip(described.splits, described.encoders, strict=True)
+        ]
+        return plain.folds_of(problem, "search", design), judges
+
+    @torch.no_grad()
+    def errors(network, fold, judge):
+        encoder, anchors, truth = judge
+        return encoder.unscale(network(fold.valid_x).numpy(), anchors) - truth
 
     def objective(trial):
-        params = suggest(trial, named)
-        return cross_validate(folds[params.pop("window")], training["epochs"], 10, **params)
+        design = problem.model.design(plain.suggest(trial, plan.objective.space))
+        if design.encoding not in folds:
+            folds[design.encoding] = encoded(design)
+        tensors, judges = folds[design.encoding]
+        runs, curve = [plain.epochs_of(design, fold, plain.loss_of(problem.task)) for fold in tensors], []
+        while len(curve) < training.epochs and (not curve or len(curve) - 1 - np.argmin(curve) < training.patience):
+            missed = map(errors, map(next, runs), tensors, judges)
+            curve.append(np.sqrt(np.mean(np.concatenate(list(missed)) ** 2)))
+        return min(curve)
 
+    torch.manual_seed(seed)
+    torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports much of torch.
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study, began = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed)), time.perf_counter()
-    study.optimize(objective, n_trials=BUDGET)
+    study.optimize(objective, n_trials=plan.budget)
     return time.perf_counter() - began, study.best_value
 
 

@@ -1,11 +1,10 @@
 """Training speed, with pruning and early stopping off on every side. The table has 768 rows and 8 features."""
 
 import multiprocessing
-import time
 
 import numpy as np
 
-from benchmarks.harness import CORES, Row, alone, search_seconds, seconds, table
+from benchmarks.harness import CORES, Row, Side, alone, search_seconds, seconds, table
 
 FRAME = table(768, 8)
 SHAPE, EPOCHS = (16, 32, 8), 30
@@ -85,15 +84,18 @@ def optuna_mixed(strategy, workers):
 
 
 def jax_mixed():
-    """Each new shape is compiled. Five folds run as one call."""
+    """Trials a second when each new shape is compiled, and when a cache already holds it. Five folds are one call."""
     from benchmarks.peers import jax_stack, torch_loop
 
     folds, random = torch_loop.folds_of(FRAME, 5), np.random.default_rng(0)
+    shapes = [tuple(int(8 * 16**u) for u in random.random(depth)) for depth in [1, 2, 3, 4] * 3]
     jax_stack.train(folds, 1, (4,), 1, False)
-    began = time.perf_counter()
-    for depth in [1, 2, 3, 4] * 3:
-        jax_stack.train(folds, 1, tuple(int(8 * 16**u) for u in random.random(depth)), EPOCHS, False)
-    return 12 / (time.perf_counter() - began)
+
+    def rate(vectorise):
+        return len(shapes) / seconds(lambda: [jax_stack.train(folds, 1, shape, EPOCHS, vectorise) for shape in shapes])
+
+    compiling, compiled = zip(*[(rate(way), rate(way)) for way in (False, True)], strict=True)
+    return max(compiling), max(compiled)
 
 
 def rows():
@@ -104,15 +106,16 @@ def rows():
         alone(ours_one_shape),
         {k: alone(f) for k, f in peers.items()},
     )
+    compiling, compiled = map(Side, alone(jax_mixed).value)
     yield Row(
         "Mixed architectures, `random`, one core",
         "trials/s",
         alone(ours_mixed, "random", 128, 1),
-        {"Optuna with torch.nn": alone(optuna_mixed, "random", 1), "JAX": alone(jax_mixed)},
+        {"Optuna with torch.nn": alone(optuna_mixed, "random", 1), "JAX": compiling, "JAX, compiled": compiled},
     )
     every = len(CORES)
     yield Row(
-        "Mixed architectures, `tpe`, every core, Ray's start included",
+        "Mixed architectures, `tpe`, every core, the workers' start included",
         "trials/s",
         alone(ours_mixed, "tpe", 400 * every, every, cores=every),
         {"Optuna with torch.nn": alone(optuna_mixed, "tpe", every, cores=every)},

@@ -37,6 +37,7 @@ study.optimize(objective, n_trials={trials}, n_jobs={jobs})
 print(time.perf_counter() - began, study.best_value)
 """
 STUDIES = {
+    "100 trivial trials of 2 parameters": {"work": 0, "parameters": 2, "trials": 100, "jobs": 1},
     "1,000 trivial trials of 2 parameters": {"work": 0, "parameters": 2, "trials": 1000, "jobs": 1},
     "1,000 trivial trials of 10 parameters": {"work": 0, "parameters": 10, "trials": 1000, "jobs": 1},
     "40 CPU-bound trials, n_jobs=2": {"work": 4_000_000, "parameters": 4, "trials": 40, "jobs": 2},

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from benchmarks.peers.epochs import trained
 from benchmarks.peers.torch_sequences import Forecaster, Histories
 from evoflock.models.stack.dense import Dense
 from evoflock.search.space.parameters import Choice, Int
@@ -44,7 +45,8 @@ def folds_of(problem, scheme, design):
     prepared = problem.prepared(scheme, design.encoding)
     for split, encoder in zip(prepared.splits, prepared.encoders, strict=True):
         x, valid_x, test_x = (torch.tensor(encoder.inputs(data.raw(rows))) for rows in (*split, data.test))
-        y, valid_y = (torch.tensor(encoder.scale(data.truth[rows])).float() for rows in split)
+        scaled = (encoder.scale(data.truth[rows], encoder.anchors(data.raw(rows))) for rows in split)
+        y, valid_y = (torch.tensor(part).float() for part in scaled)
         constants = None if encoder.constants() is None else torch.tensor(encoder.constants())
         folds.append(Fold(x, y, valid_x, valid_y, test_x, constants))
     return folds
@@ -71,15 +73,7 @@ def epochs_of(design, fold, loss):
     else:
         kind = torch.optim.Adam if update.l2 else torch.optim.AdamW
         optimiser = kind(model.parameters(), update.lr, weight_decay=update.l2 or update.weight_decay, fused=True)
-    while True:
-        model.train()
-        order = torch.randperm(len(fold.x), device=fold.x.device)
-        for rows in order.split(design.batch_size) if design.batch_size else [slice(None)]:
-            if len(x := fold.x[rows]) > 1:
-                optimiser.zero_grad()
-                loss(model(x), fold.y[rows]).backward()
-                optimiser.step()
-        yield model.eval()
+    return trained(model, optimiser, loss, fold.x, fold.y, design.batch_size)
 
 
 def suggest(trial, space):

@@ -1,11 +1,14 @@
 """Plain torch.nn: one network at a time, from tensors in memory, with fused Adam."""
 
+from itertools import islice
+
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from torch import nn
 
+from benchmarks.peers.epochs import trained
 from benchmarks.peers.plain import perceptron
 from evoflock.models.stack.dense import Dense
 
@@ -25,27 +28,13 @@ def network(inputs, widths):
     return perceptron(Dense(tuple(widths), batch_norm=True), inputs)
 
 
-def epochs_of(model, fold, lr, weight_decay=0.0, batch=32):
-    """Yields the validation outputs after each epoch."""
-    x, y, valid_x, _ = fold
-    optimiser = torch.optim.AdamW(model.parameters(), lr, weight_decay=weight_decay, fused=True)
-    while True:
-        model.train()
-        for rows in torch.randperm(len(x)).split(batch):
-            if len(rows) > 1:
-                optimiser.zero_grad()
-                nn.functional.binary_cross_entropy_with_logits(model(x[rows]), y[rows]).backward()
-                optimiser.step()
-        with torch.no_grad():
-            outputs = model.eval()(valid_x)
-        yield outputs
-
-
 def cross_validate(folds, epochs, widths, lr):
     scores = []
-    for fold in folds:
-        training = epochs_of(network(fold[0].shape[1], widths), fold, lr)
-        for _ in range(epochs):
-            outputs = next(training)
-        scores.append(roc_auc_score(fold[3], outputs))
+    for x, y, valid_x, valid_y in folds:
+        model = network(x.shape[1], widths)
+        optimiser = torch.optim.Adam(model.parameters(), lr, fused=True)
+        for _ in islice(trained(model, optimiser, nn.functional.binary_cross_entropy_with_logits, x, y, 32), epochs):
+            with torch.no_grad():
+                outputs = model(valid_x)
+        scores.append(roc_auc_score(valid_y, outputs))
     return float(np.mean(scores))

@@ -1,6 +1,5 @@
-"""Plain torch.nn for sequences: one network at a time, from tensors in memory, with fused Adam."""
+"""The two networks for sequences in plain torch.nn."""
 
-import numpy as np
 import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -37,39 +36,3 @@ class Histories(nn.Module):
     def forward(self, codes):
         packed = pack_padded_sequence(self.embedding(codes), (codes != 0).sum(1), True, enforce_sorted=False)
         return self.output(pad_packed_sequence(self.lstm(packed)[0], padding_value=-1.0)[0].amax(0))
-
-
-def epochs_of(network, x, y, lr, weight_decay=0.0, batch=32):
-    """Yields the network after each epoch."""
-    optimiser = torch.optim.AdamW(network.parameters(), lr, weight_decay=weight_decay, fused=True)
-    while True:
-        for rows in torch.randperm(len(x)).split(batch):
-            optimiser.zero_grad()
-            nn.functional.mse_loss(network(x[rows]), y[rows]).backward()
-            optimiser.step()
-        yield network
-
-
-def folds_of(series, window, count):
-    """The same folds, scaling and linear start as ours. Fitting them is not timed."""
-    folds = []
-    for split in series.splits(series.development, count, ()):
-        encoder = series.encoder(split.train, window)
-        parts = [
-            part for rows in split for part in (encoder.inputs(series.raw(rows)), encoder.scale(series.truth[rows]))
-        ]
-        tensors = [torch.tensor(part, dtype=torch.float32) for part in (*parts, encoder.linear)]
-        folds.append((*tensors, encoder.target_spread[0]))
-    return folds
-
-
-def cross_validate(folds, epochs, patience, lr, weight_decay, **layers):
-    """The RMSE at the best epoch. The folds stop together, as ours do."""
-    runs = [epochs_of(Forecaster(1, linear=fold[4], **layers), *fold[:2], lr, weight_decay) for fold in folds]
-    curve = []
-    while len(curve) < epochs and (not curve or len(curve) - 1 - np.argmin(curve) < patience):
-        networks = [next(run) for run in runs]
-        with torch.no_grad():
-            errors = [(network(fold[2]) - fold[3]) * fold[5] for network, fold in zip(networks, folds, strict=True)]
-        curve.append(torch.cat(errors).square().mean().sqrt().item())
-    return min(curve)

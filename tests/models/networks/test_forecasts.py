@@ -176,6 +176,7 @@ def test_a_holiday_that_is_known_in_advance_moves_the_forecast():
             {"group": "county"},
             "its region",
         ),
+        (counties().assign(county=pd.Series(dtype=str)), {"group": "county"}, "its region"),
         (growing(), {"known": ["y"]}, "must all differ"),
         (growing().assign(y=lambda rows: rows["y"].mask(rows.index % 9 == 8)), {}, "without a gap"),
     ],

@@ -33,7 +33,9 @@ def _rise_in_steps(sheet: Sheet, columns: list[str]) -> bool:
 def _holds_spans(sheet: Sheet, name: str) -> bool:
     """Such as 2014-01-06/2014-01-12, which is how pandas writes a week."""
     column = sheet.frame[name]
-    return bool(column.dtype == TEXT and column.str.fullmatch(r"\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d").all())
+    if column.dtype != TEXT or column.isna().all():
+        return False
+    return bool(column.str.fullmatch(r"\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d").all())
 
 
 def find_time(sheet: Sheet) -> list[str]:
