@@ -8,6 +8,7 @@ from statistics import median
 import evoflock as ef
 from benchmarks import simulation
 from benchmarks.harness import Row, alone, paired, seconds
+from evoflock.search.store.records import Scored
 
 WORKERS = 2
 IN_ORDER = {"name": "tpe", "population": 64, "ahead": 2}
@@ -20,7 +21,7 @@ def ours(trials):
     with tempfile.TemporaryDirectory() as path:
         settings = {"strategy": "random", "budget": trials, "workers": WORKERS, "out": path, "quiet": True}
         run = ef.minimize(lambda params: params["x"] ** 2, {"x": ef.Float(-1, 1)}, **settings)
-        ends = [record["time"] for record in run.folder.journal.read("scored")]
+        ends = [record.time for record in run.folder.journal.read(Scored)]
     return (trials - 1) / (ends[-1] - ends[0]), ends[0] - began
 
 

@@ -12,6 +12,7 @@ import tomli_w
 import evoflock as ef
 from benchmarks.harness import Row, Side, alone, command_seconds, prepared, seconds, table
 from evoflock.models.data import synthetic
+from evoflock.search.store.records import Arrived, Generations, Scored
 
 MODELS = {
     # The data and its small size, then the budgets of the two searches on it. The large data gets a quarter.
@@ -46,10 +47,8 @@ def ours(spec, workers, interface):
             whole = command_seconds("run", spec, "--workers", workers, "--device", "cpu", "--out", folder)
         else:
             whole = seconds(lambda: ef.run(spec, workers=workers, device="cpu", out=folder, quiet=True))
-        tasks = [
-            task for task in ef.load(folder).folder.journal.read("scored", "generations", "arrived") if "time" in task
-        ]
-    return max(task["time"] for task in tasks) - min(task["time"] - task["seconds"] for task in tasks), whole
+        tasks = [task for task in ef.load(folder).folder.journal.read(Scored, Generations, Arrived) if task.time]
+    return max(task.time for task in tasks) - min(task.time - task.seconds for task in tasks), whole
 
 
 def peer(spec):
