@@ -106,10 +106,8 @@ def optuna_search(frame, seed):
     def encoded(design):
         """Each fold's tensors, and what turns its validation outputs into errors."""
         described = problem.prepared("search", design.encoding)
-        judges = [
-            (encoder, encoder.anchors(data.raw(rows)), data.truth[rows])
-            for (_, rows), encoder in zip(described.splits, described.encoders, strict=True)
-        ]
+        truths = [data.truth[split.valid] for split in described.splits]
+        judges = list(zip(described.encoders, described.anchors, truths, strict=True))
         return plain.folds_of(problem, "search", design), judges
 
     @torch.no_grad()

@@ -52,7 +52,7 @@ class Capacity:
             return drive(actors, [gather([Task("GPU", _trial_step)])])[0]
 
     def places(self, device: str) -> int:
-        return sum(self._settings.fitting(device, *node) for node in self._nodes(device == "cuda"))
+        return self._settings.places(device, self._nodes(device == "cuda"))
 
     def device(self, wished: str, worth_cores: float = math.inf) -> str:
         """Settle it as "cpu" or "cuda". For this work a GPU is about as quick as `worth_cores` cores."""

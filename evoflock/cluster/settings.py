@@ -43,6 +43,9 @@ class ClusterSettings(Settings):
         share = self.gpus_per_trial
         return min(count, int(gpus) * int(1 / share) if share < 1 else int(gpus // share))
 
+    def places(self, device: str, nodes: Sequence[Node]) -> int:
+        return sum(self.fitting(device, *node) for node in nodes)
+
     def gpus_of(self, worker: int, gpus: Sequence[str]) -> str:
         """As CUDA_VISIBLE_DEVICES takes them. Workers that share GPUs are dealt out in turn."""
         count = math.ceil(self.gpus_per_trial)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from evoflock.models.calibration import calibrated, fit_calibration, row_weights
-from evoflock.models.data.dataset import Anchors, Dataset, Encoder, Split
+from evoflock.models.data.dataset import Anchors, Dataset, Encoder, Split, validated
 from evoflock.models.networks.model import Design, Model
 from evoflock.models.stack.feed import Examples, Feed, Fold
 from evoflock.models.stack.runtime import CPU, computing
@@ -50,7 +50,7 @@ class EncodedFolds:
 
     @property
     def valid_rows(self) -> Array:
-        return np.concatenate([split.valid for split in self.splits])
+        return validated(self.splits)
 
 
 class Problem:
@@ -83,7 +83,7 @@ class Problem:
 
     def valid_truth(self, scheme: Scheme) -> Array:
         """In the order of out-of-fold predictions."""
-        return self.data.truth.take(np.concatenate([split.valid for split in self.splits(scheme)]), axis=0)
+        return self.data.truth.take(validated(self.splits(scheme)), axis=0)
 
     def _fold(self, split: Split, encoder: Encoder) -> Fold:
         def examples(rows: Array, emphasis: Array | None) -> Examples:

@@ -65,7 +65,7 @@ def _source(spec: Source, out: str | Path | None, keywords: Mapping[str, Any]) -
 
 def _unused(run: "Prepared", nodes: Sequence[Node]) -> list[str]:
     spec, cluster = run.spec, run.cluster
-    places = sum(cluster.fitting(spec.device, *node) for node in nodes)
+    places = cluster.places(spec.device, nodes)
     remarks = run.shortfall(places if spec.workers == "auto" else min(places, spec.workers))
     if spec.device == "cpu" and (gpus := sum(node.gpus for node in nodes)):
         remarks.append(f"This search runs on the cores, and leaves {gpus:g} GPU(s) unused unless the device is cuda.")

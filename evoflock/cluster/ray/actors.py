@@ -187,7 +187,7 @@ class Actors:
         if before and before.workers and not census.workers:
             self._alone_since = time.monotonic()
         if before is None:
-            free = sum(self.settings.fitting(self._device, *node) for node in census.free)
+            free = self.settings.places(self._device, census.free)
             self._announce(min(free, census.places), census.places)
         elif before.places != census.places:
             self._announce(census.places, census.places)

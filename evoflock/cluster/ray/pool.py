@@ -65,7 +65,7 @@ class Pool:
         known = ray.nodes()
         nodes = [_node(node["Resources"]) for node in known if node["Alive"]]
         self.dead_nodes = {node["NodeID"] for node in known if not node["Alive"]}
-        self.places = min(setup.limit, sum(setup.settings.fitting(setup.device, *node) for node in nodes))
+        self.places = min(setup.limit, setup.settings.places(setup.device, nodes))
         for _ in range(max(self.places, setup.wanted) - len(self.seats)):
             seat = Seat(self, next(self._numbers))
             self.seats[seat.number] = seat

@@ -55,6 +55,11 @@ class Reading:
             raise InputError("A horizon is for a model of a series, such as cnn-lstm.")
 
 
+def validated(splits: Sequence[Split]) -> Array:
+    """The validation rows of one fold after another."""
+    return np.concatenate([split.valid for split in splits])
+
+
 class Anchors(NamedTuple):
     """For each row: what is expected of it anyway, and the unit in which a network corrects that."""
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evoflock.models.calibration import calibrated, fit_calibration
-from evoflock.models.data.dataset import Dataset, Forecast
+from evoflock.models.data.dataset import Dataset, Forecast, validated
 from evoflock.models.data.series.series import Series
 from evoflock.models.data.series.tested import describe_test
 from evoflock.models.finish import curves
@@ -99,7 +99,7 @@ class Winner(NamedTuple):
 def blend_winner(problem: Problem, scheme: Scheme, candidates: Sequence[Candidate], report: bool) -> Winner:
     winner, forecast = _forecast(problem, scheme, candidates)
     data, summary = problem.data, dict[str, Any]()
-    rows = np.concatenate([split.valid for split in problem.splits(_scheme_of(scheme, candidates[0]))])
+    rows = validated(problem.splits(_scheme_of(scheme, candidates[0])))
     blend = winner.for_saving(data)
     blend = replace(blend, reader=data.knowing_its_errors(blend.reader, rows, winner.valid))
     if isinstance(data, Series):

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from evoflock.models.data.dataset import Dataset, Forecast, Split
+from evoflock.models.data.dataset import Dataset, Forecast, Split, validated
 from evoflock.models.task import Target
 from evoflock.search.space.base import Array
 
@@ -49,7 +49,7 @@ def best_of(
     folds = [_until_past_the_best(data, path, grid, splits[0])] if ends_early else []
     grid = grid[: len(folds[0])] if folds else grid
     folds += [list(_predictions(data, path, grid, *split)) for split in splits[len(folds) :]]
-    truth, valid = data.truth[np.concatenate([split.valid for split in splits])], np.concatenate(folds, axis=1)
+    truth, valid = data.truth[validated(splits)], np.concatenate(folds, axis=1)
     best = int(np.argmin([_loss(data, truth, each) for each in valid]))
     return grid[best], truth, valid[best]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoflock.models.data.dataset import Forecast, Split
+from evoflock.models.data.dataset import Forecast, Split, validated
 from evoflock.models.data.series.series import Series
 from evoflock.models.finish.candidates import Fitted
 from evoflock.models.finish.grid import tuned
@@ -21,10 +21,6 @@ MAX_SVR_ROWS = 3000
 MOST_SMOOTHED_STEPS = 1000
 
 
-def _validated(splits: list[Split]) -> Array:
-    return np.concatenate([split.valid for split in splits])
-
-
 def earlier(data: Series, lag: int, splits: list[Split]) -> Forecast:
     """The last `lag` values before the origin, repeated."""
     known = pd.Series(data.values).ffill().to_numpy()
@@ -33,7 +29,7 @@ def earlier(data: Series, lag: int, splits: list[Split]) -> Forecast:
         back = np.minimum(lag - np.arange(data.horizon) % lag, data.place[rows, None])
         return np.asarray(known[rows[:, None] - back])
 
-    valid = _validated(splits)
+    valid = validated(splits)
     return Forecast(data.truth[valid], forecast(valid), forecast(data.test), {"lag": lag})
 
 
@@ -103,7 +99,7 @@ def exponential_smoothing(data: Series, splits: list[Split]) -> Forecast:
     forms = [{"trend": trend, "seasonal": each} for trend in (None, "add") for each in seasonal]
     with warnings.catch_warnings(action="ignore"):
         form = min(forms, key=lambda form: np.nan_to_num(_fitted(seen, data.season, form).aicc, nan=np.inf))
-        valid = _validated(splits)
+        valid = validated(splits)
         return Forecast(data.truth[valid], forecast(valid, form), forecast(data.test, form), form)
 
 

@@ -5,15 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evoflock.models.data.dataset import Dataset, Forecast, Split
+from evoflock.models.data.dataset import Dataset, Forecast, Split, validated
 from evoflock.models.data.visits.visits import Visits
 from evoflock.search.space.base import Array
 
 CLASSICAL = ("svm", "logistic", "forest", "tree", "neighbours")
-
-
-def _validated(splits: list[Split]) -> Array:
-    return np.concatenate([split.valid for split in splits])
 
 
 def last_visit(data: Visits, splits: list[Split]) -> Forecast:
@@ -26,7 +22,7 @@ def last_visit(data: Visits, splits: list[Split]) -> Forecast:
         return np.asarray(np.where(data.last_time[rows], *shares))
 
     valid = np.concatenate([risks(*split) for split in splits])
-    return Forecast(data.truth[_validated(splits)], valid, risks(data.development, data.test))
+    return Forecast(data.truth[validated(splits)], valid, risks(data.development, data.test))
 
 
 def _classify(name: str, x: Array, y: Array, new: Array) -> Array:
@@ -62,4 +58,4 @@ def classical(data: Dataset, name: str, vectors: Callable[[Array, Array], Array]
         return _classify(name, (seen - centre) / spread, data.truth[train], (unseen - centre) / spread)
 
     valid = np.concatenate([predictions(*split) for split in splits])
-    return Forecast(data.truth[_validated(splits)], valid, predictions(data.development, data.test))
+    return Forecast(data.truth[validated(splits)], valid, predictions(data.development, data.test))

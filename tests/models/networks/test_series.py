@@ -33,7 +33,8 @@ def run(tmp_path_factory):
 
 def test_it_learns_what_no_linear_model_can(run):
     errors = {name: scores["rmse"] for name, scores in run.result["baselines"].items()}
-    assert set(errors) > {"untuned", "last_value", "same_season", "linear", "svm"}
+    smoothings = {"smoothing", "exponential_smoothing"}
+    assert set(errors) == {"best_network", "untuned", "last_value", "same_season", "linear", "svm", *smoothings}
     assert run.result["test"]["rmse"] < 0.8 * errors["linear"]
     assert any("synthetic" in note for note in run.result["notes"])
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from evoflock.models.data.dataset import Encoder
+from evoflock.models.data.read.sheet import Sheet
 from evoflock.models.data.series.forecaster import Forecaster
 from evoflock.models.data.series.intervals import LEVELS, Reach
 from evoflock.models.data.series.origins import Origins, Spans, origins_in
-from evoflock.models.data.series.series import MAX_CELLS, Series
+from evoflock.models.data.series.series import MAX_CELLS, Series, SeriesSettings
 from evoflock.models.data.series.smoothing import PLAIN_CYCLE, Smoothing
 from evoflock.search.space.base import Array
 
@@ -23,7 +24,8 @@ HALF_LIFE = 0.3
 
 
 class Horizons(Series):
-    def _prepare(self) -> None:
+    def __init__(self, settings: SeriesSettings, sheets: list[Sheet], notes: list[str]) -> None:
+        super().__init__(settings, sheets, notes)
         self._smoothings: dict[bytes, Smoothing] = {}
         self.evidence_share = self.horizon**-2 / len(self.regions) ** 0.5
 
@@ -39,9 +41,10 @@ class Horizons(Series):
         return Spans(max(seasons, -(-self.reach // cycle)) * cycle + 1, self.reach, self.horizon)
 
     def raw(self, rows: Array) -> Origins:
-        order = np.argsort(self.region_of[rows], kind="stable")
+        regions, spans = self.region_of[rows], self.spans
+        order = np.argsort(regions, kind="stable")
         parts = [
-            origins_in(frame, self.place[rows[self.region_of[rows] == at]], self.spans, len(self.settings.known))
+            origins_in(frame, self.place[rows[regions == at]], spans, len(self.settings.known))
             for at, frame in enumerate(self.regions.values())
         ]
         return Origins.joined(parts).take(order.argsort())

@@ -139,10 +139,6 @@ class Series(Dataset):
         in_utc = (frame.set_axis(self.timeline.in_utc(frame.index)).reset_index() for frame in self.regions.values())
         self.fingerprint = fingerprint(*in_utc)
         self._describe(name, gaps, steps)
-        self._prepare()
-
-    def _prepare(self) -> None:
-        """What a subclass adds, once the data is read."""
 
     def _read(self, settings: SeriesSettings, sheets: list[Sheet]) -> tuple[SeriesSettings, list[Regions]]:
         """The settings with every column named, and each file's rows."""
